@@ -1,0 +1,1 @@
+"""Turns Stripe and Clerk webhooks into transactional email."""

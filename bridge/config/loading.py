@@ -1,0 +1,141 @@
+"""Finds and reads the file, expands variables, and words what is wrong with it."""
+
+import os
+import re
+import tomllib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from pydantic import ValidationError
+
+from bridge.config import settings
+from bridge.config.errors import ConfigError, Problems
+from bridge.config.settings import Config, ProviderSettings, Tables
+from bridge.text import suggestion
+
+if TYPE_CHECKING:
+    from pydantic_core import ErrorDetails
+
+_VARIABLE = re.compile(r"\$\{\s*([A-Za-z_]\w*)\s*(?::-([^}]*))?\}")
+_MALFORMED_VARIABLE = re.compile(r"\$\{(?!\{)")
+_LARGEST_FILE = 1_000_000
+_TABLES: dict[str, type[settings.Table]] = {
+    "server": settings.ServerSettings,
+    "retry": settings.RetrySettings,
+    "mail": settings.MailSettings,
+    "sources": settings.SourceSettings,
+    "providers": settings.ProviderSettings,
+    "routes": settings.RouteSettings,
+}
+
+
+def find_config(given: str | Path | None = None) -> Path:
+    if chosen := given or os.environ.get("BRIDGE_CONFIG", "").strip():
+        return Path(chosen)
+    own, example = Path("config.toml"), Path("config.example.toml")
+    return example if example.exists() and not own.exists() else own
+
+
+def load_config(path: Path, environ: Mapping[str, str] = os.environ) -> Config:
+    problems = Problems(path)
+    try:
+        document = _expand(_read(path), "", environ, problems)
+    except RecursionError:
+        raise ConfigError(f"{path}: values are nested too deeply.") from None
+    problems.raise_any()
+    try:
+        tables = Tables.model_validate(document)
+    except ValidationError as error:
+        for details in error.errors():
+            problems.add(_describe(details))
+    problems.raise_any()
+    for table in ("sources", "providers", "routes"):
+        for name in getattr(tables, table):
+            if not re.fullmatch(r"[A-Za-z0-9_-]{1,64}", name):
+                problems.add(f"{table}.{name!r} needs a name of letters, digits, - and _ (64 at most).")
+    problems.raise_any()
+    return _complete(tables, path)
+
+
+def _read(path: Path) -> dict[str, Any]:
+    try:
+        if path.stat().st_size > _LARGEST_FILE:
+            raise ConfigError(f"{path}: is over 1 MB, which is too large for a configuration.")
+        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except FileNotFoundError:
+        remedy = "Run `email-bridge init` to write one, or name it with --config."
+        raise ConfigError(f"{path}: no such file. {remedy}") from None
+    except OSError as error:
+        raise ConfigError(f"{path}: cannot be read: {error.strerror}.") from None
+    except UnicodeDecodeError:
+        raise ConfigError(f"{path}: is not UTF-8 text. Save it as UTF-8.") from None
+    except ValueError as error:
+        raise ConfigError(f"{path}: is not valid TOML: {error}.") from None
+
+
+def _expand(value: Any, place: str, environ: Mapping[str, str], problems: Problems) -> Any:
+    if isinstance(value, dict):
+        prefix = f"{place}." if place else ""
+        return {key: _expand(item, prefix + key, environ, problems) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_expand(item, place, environ, problems) for item in value]
+    if not isinstance(value, str):
+        return value
+
+    def substitute(match: re.Match[str]) -> str:
+        name, default = match.groups()
+        if default is None and name not in environ:
+            problems.add(f"{place} needs the environment variable {name}. Set it, or write ${{{name}:-}}.")
+        return environ.get(name, "").strip() or default or ""
+
+    if _MALFORMED_VARIABLE.search(_VARIABLE.sub("", value)):
+        problems.add(f"{place} has a variable that is neither ${{NAME}} nor ${{NAME:-default}}.")
+    return _VARIABLE.sub(substitute, value).strip()
+
+
+def _describe(error: "ErrorDetails") -> str:
+    path = [str(part) for part in error["loc"] if isinstance(part, str)]
+    if path[0] == "routes" and path[2:3] == ["to"] and len(path) > 3:
+        return f"{'.'.join(path[:3])} must be an address in quotes, or a list of them."
+    place = ".".join(path)
+    match error["type"]:
+        case "extra_forbidden":
+            table = Tables if len(path) == 1 else _TABLES[path[0]]
+            known = (settings.AttachmentSettings if len(path) > 3 else table).keys()
+            hint = suggestion(path[-1], known) or f" The settings here are: {', '.join(known)}."
+            return f"{place} is not a setting.{hint}"
+        case "missing" | "too_short":
+            return f"{place} is required."
+        case "model_type" | "dict_type":
+            return f"{place} must be a table, such as [{place}]."
+        case "string_type" | "tuple_type" | "path_type":
+            return f"{place} must be text in quotes."
+    wording = error["msg"].removeprefix("Value error, ").replace("Input should", "must")
+    return f"{place} {wording.replace(', unable to interpret input', ': true or false')}."
+
+
+def _complete(tables: Tables, path: Path) -> Config:
+    folder = path.absolute().parent
+    database = tables.server.database
+    if "://" not in database:
+        database = str(folder / database)
+    providers = tables.providers or {"files": ProviderSettings.model_validate({})}
+    return Config.model_construct(
+        path=path,
+        server=tables.server.model_copy(update={"database": database}),
+        retry=tables.retry,
+        mail=tables.mail.model_copy(update={"templates": folder / tables.mail.templates}),
+        brand=tables.brand,
+        sources={
+            name: source.model_copy(update={"type": source.type or name.lower()})
+            for name, source in tables.sources.items()
+        },
+        providers={
+            name: provider.model_copy(
+                update={"type": provider.type or name.lower(), "folder": folder / provider.folder}
+            )
+            for name, provider in providers.items()
+        },
+        routes=tables.routes,
+    )

@@ -1,0 +1,129 @@
+"""Every setting, with its default. docs/configuration.md and docs/routes.md say what each does."""
+
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, model_validator
+
+from bridge.config import values as kind
+
+DAY = 86400.0
+
+
+class Table(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    @classmethod
+    def keys(cls) -> list[str]:
+        return [field.alias or name for name, field in cls.model_fields.items()]
+
+    @model_validator(mode="before")
+    @classmethod
+    def _empty_means_default(cls, table: object) -> object:
+        # "${NAME:-}" must leave a setting alone. But an empty `to` means nobody, never the customer.
+        if not isinstance(table, dict):
+            return table
+        optional = set(cls.keys()) - {"to"}
+        return {key: value for key, value in table.items() if value != "" or key not in optional}
+
+
+class ServerSettings(Table):
+    database: str = Field("bridge.db", repr=False)
+    database_connections: int = Field(6, ge=1, le=500)
+    ack: Annotated[Literal["accepted", "stored"], kind.AnyCase] = "accepted"
+    ack_budget: kind.PositiveDuration = 8.0
+    admin_token: kind.Credential = Field("", repr=False)
+    alert_url: kind.Url = Field("", repr=False)
+    keep_content: kind.Duration = 30 * DAY
+    ephemeral_ok: bool = False
+
+
+class RetrySettings(Table):
+    attempts: int = Field(5, ge=1, le=100)
+    backoff: kind.PositiveDuration = 0.25
+    give_up_after: kind.Duration = 3 * DAY
+    lease: kind.PositiveDuration = 60.0
+
+
+class MailSettings(Table):
+    sender: kind.MailboxText = Field("", alias="from")
+    reply_to: kind.MailboxText = ""
+    provider: str = ""
+    templates: Path = Path("templates")
+    locale: kind.LocaleName = "en"
+    timezone: kind.TimezoneName = "UTC"
+    attachment_hosts: kind.Texts = ("pay.stripe.com",)
+    test_events: kind.TestEvents = "skip"
+
+
+class SourceSettings(Table):
+    type: Annotated[str, kind.AnyCase] = ""
+    secret: kind.Secrets = Field((), repr=False)
+    api_key: kind.Credential = Field("", repr=False)
+    api_base: kind.BaseUrl = ""
+
+
+class ProviderSettings(Table):
+    type: Annotated[str, kind.AnyCase] = ""
+    api_key: kind.Credential = Field("", repr=False)
+    base_url: kind.BaseUrl = ""
+    timeout: kind.PositiveDuration = 10.0
+    key_lifetime: kind.Duration | None = None
+    rate: kind.PerSecond | None = None
+    webhook_secret: kind.Secrets = Field((), repr=False)
+    url: str = Field("", repr=False)
+    region: Annotated[str, kind.AnyCase] = ""
+    topic_arn: str = ""
+    configuration_set: str = ""
+    message_stream: str = ""
+    folder: Path = Path("mail")
+
+
+class AttachmentSettings(Table):
+    url: str
+    name: str
+    optional: bool = False
+
+
+class RouteSettings(Table):
+    on: kind.Texts = Field(min_length=1)
+    enabled: bool = True
+    when: str = ""
+    template: str = ""
+    to: str | tuple[str, ...] | None = None
+    sender: str = Field("", alias="from")
+    reply_to: str = ""
+    bcc: kind.Texts = ()
+    provider: str = ""
+    key: str = ""
+    delay: kind.Duration | None = None
+    send_at: str = ""
+    schedule: Annotated[Literal["bridge", "provider"], kind.AnyCase] = "bridge"
+    expires: kind.Duration | None = None
+    expires_at: str = ""
+    cancel_on: kind.Texts = ()
+    cancel_key: kind.Texts = ()
+    cancel_when: str = ""
+    order_key: str = ""
+    attach: Annotated[tuple[AttachmentSettings, ...], kind.OneOrMore] = ()
+    on_unknown: Annotated[Literal["ask", "resend"], kind.AnyCase] = "ask"
+    priority: int = Field(0, ge=-1_000_000, le=1_000_000)
+    sensitive: bool = False
+
+
+class Tables(Table):
+    """The top level of the file."""
+
+    server: ServerSettings = ServerSettings.model_validate({})
+    retry: RetrySettings = RetrySettings.model_validate({})
+    mail: MailSettings = MailSettings.model_validate({})
+    brand: dict[str, Any] = {}
+    sources: dict[str, SourceSettings] = {}
+    providers: dict[str, ProviderSettings] = {}
+    routes: dict[str, RouteSettings] = {}
+
+
+class Config(Tables):
+    """The file once loaded: paths are absolute, and every source and provider has its type."""
+
+    path: Path

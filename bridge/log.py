@@ -1,0 +1,50 @@
+"""One JSON object per line, with addresses masked."""
+
+import json
+import logging
+import sys
+import time
+import traceback
+
+from bridge.addresses import mask_addresses
+
+_logger = logging.getLogger("bridge")
+
+
+class _JsonLines(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        line = {
+            "time": time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(record.created)),
+            "level": record.levelname.lower(),
+            "message": record.getMessage(),
+            **getattr(record, "fields", {}),
+        }
+        if record.exc_info and (error := record.exc_info[1]):
+            # An exception's own text may quote a payload or a credential; its place cannot.
+            frames = traceback.extract_tb(error.__traceback__)
+            line["error"] = type(error).__name__
+            line["trace"] = [f"{frame.filename}:{frame.lineno} {frame.name}" for frame in frames[-6:]]
+        text = json.dumps(line, ensure_ascii=False)
+        return mask_addresses(text) if "@" in text else text
+
+
+def configure(level: int = logging.INFO) -> None:
+    handler = logging.StreamHandler(sys.stderr)
+    handler.setFormatter(_JsonLines())
+    for name, threshold in [("bridge", level), ("psycopg", logging.ERROR)]:
+        logger = logging.getLogger(name)
+        logger.handlers = [handler]
+        logger.propagate = False
+        logger.setLevel(threshold)
+
+
+def info(message: str, /, **fields: object) -> None:
+    _logger.info(message, extra={"fields": fields})
+
+
+def warning(message: str, /, **fields: object) -> None:
+    _logger.warning(message, extra={"fields": fields})
+
+
+def exception(message: str, /, **fields: object) -> None:
+    _logger.exception(message, extra={"fields": fields})

@@ -1,0 +1,1 @@
+"""Sockets with hard limits: on time, on size, and on where they lead."""

@@ -1,0 +1,69 @@
+"""A limit on a whole exchange. A socket's own timeout restarts with every byte, so it bounds nothing."""
+
+import os
+import socket
+import threading
+import time
+from contextlib import suppress
+from typing import Self
+
+_TICK = 0.05
+
+
+class Deadline:
+    """Shuts the watched socket down when time runs out, which wakes whoever is blocked on it."""
+
+    def __init__(self, seconds: float, how: int = socket.SHUT_RDWR) -> None:
+        self._end = time.monotonic() + seconds
+        self._how = how
+        self._socket: socket.socket | None = None
+
+    @property
+    def remaining(self) -> float:
+        return self._end - time.monotonic()
+
+    @property
+    def passed(self) -> bool:
+        return self.remaining <= 0
+
+    def watch(self, sock: socket.socket | None) -> None:
+        self._socket = sock
+
+    def __enter__(self) -> Self:
+        _watchdog.add(self)
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._socket = None
+        _watchdog.deadlines.discard(self)
+
+    def _cut(self) -> None:
+        if (sock := self._socket) is not None:
+            # Not SSLSocket.shutdown, which drops the TLS state under the reading thread.
+            with suppress(OSError):
+                socket.socket.shutdown(sock, self._how)
+
+
+class _Watchdog:
+    def __init__(self) -> None:
+        self.reset()
+
+    def reset(self) -> None:
+        self.deadlines: set[Deadline] = set()
+        self._unstarted = threading.Lock()
+
+    def add(self, deadline: Deadline) -> None:
+        self.deadlines.add(deadline)
+        if self._unstarted.acquire(blocking=False):
+            threading.Thread(target=self._run, name="deadlines", daemon=True).start()
+
+    def _run(self) -> None:
+        while True:
+            time.sleep(_TICK)
+            for deadline in self.deadlines.copy():
+                if deadline.passed:
+                    deadline._cut()
+
+
+_watchdog = _Watchdog()
+os.register_at_fork(after_in_child=_watchdog.reset)

@@ -1,0 +1,188 @@
+"""Outgoing HTTP that knows whether a failed request can have reached the server.
+
+It never follows a redirect or retries, and reads no proxy or .netrc setting.
+"""
+
+import ipaddress
+import json
+import os
+import socket
+import ssl
+from collections.abc import Mapping
+from contextvars import ContextVar
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+import requests
+import urllib3
+from requests.adapters import HTTPAdapter
+from requests.structures import CaseInsensitiveDict
+from urllib3.connection import HTTPConnection, HTTPSConnection
+
+from bridge.net.deadline import Deadline
+from bridge.version import __version__
+
+_KEPT_CONNECTIONS = 128
+_exchange: ContextVar[tuple[Deadline, bool]] = ContextVar("exchange")
+
+
+class HttpFailure(Exception):
+    """Its text names the cause, and never quotes a header, a URL or a body."""
+
+
+class NotSent(HttpFailure):
+    """No connection was made, so the server cannot have seen the request."""
+
+
+class NotPublic(NotSent):
+    """The host is a private, loopback or otherwise reserved address."""
+
+
+class ReplyLost(HttpFailure):
+    """The request may have arrived, but no whole reply did."""
+
+
+class TooLarge(ReplyLost):
+    """The reply ran past its size limit."""
+
+
+@dataclass(frozen=True, slots=True)
+class Reply:
+    status: int
+    headers: Mapping[str, str]  # Names match in any letter case.
+    body: bytes
+
+    def json(self) -> dict[str, Any]:
+        """The body's JSON object, or an empty one when the body is anything else."""
+        try:
+            document = json.loads(self.body)
+        except (ValueError, RecursionError):
+            return {}
+        return document if isinstance(document, dict) else {}
+
+
+@cache
+def tls_context() -> ssl.SSLContext:
+    """One context for the process, as loading the CA bundle takes tens of milliseconds."""
+    bundle = os.environ.get("SSL_CERT_FILE") or os.environ.get("REQUESTS_CA_BUNDLE")
+    return ssl.create_default_context(cafile=bundle or requests.certs.where())  # type: ignore[attr-defined]
+
+
+def cause_of(error: BaseException) -> str:
+    """Words for a socket error, taken from the innermost exception."""
+    while inner := error.__cause__ or error.__context__:
+        error = inner
+    if isinstance(error, ssl.SSLCertVerificationError):
+        return f"certificate not trusted: {error.verify_message}"
+    if isinstance(error, TimeoutError):
+        return "timed out"
+    return (error.strerror if isinstance(error, OSError) else None) or type(error).__name__
+
+
+def _require_public(address: str) -> None:
+    if not ipaddress.ip_address(address).is_global:
+        raise NotPublic("the host is not a public address")
+
+
+class _Connection(HTTPConnection):
+    def connect(self) -> None:
+        deadline, public_only = _exchange.get()
+        try:
+            if public_only:
+                for *_, address in socket.getaddrinfo(self.host, self.port):
+                    _require_public(str(address[0]))
+            super().connect()
+            assert self.sock is not None
+            if public_only:  # The name may resolve differently the second time.
+                _require_public(self.sock.getpeername()[0])
+        except (OSError, ValueError, urllib3.exceptions.HTTPError) as error:
+            raise NotSent(f"could not connect ({cause_of(error)})") from None
+        if deadline.passed:
+            raise NotSent("could not connect (timed out)")
+        deadline.watch(self.sock)
+
+    def request(self, *args: Any, **kwargs: Any) -> None:
+        _exchange.get()[0].watch(self.sock)
+        super().request(*args, **kwargs)
+
+
+class _TlsConnection(_Connection, HTTPSConnection):
+    pass
+
+
+class _Pool(urllib3.HTTPConnectionPool):
+    ConnectionCls = _Connection
+
+
+class _TlsPool(urllib3.HTTPSConnectionPool):
+    ConnectionCls = _TlsConnection
+
+
+class _Adapter(HTTPAdapter):
+    def __init__(self) -> None:
+        super().__init__(pool_maxsize=_KEPT_CONNECTIONS)
+        self.poolmanager.pool_classes_by_scheme = {"http": _Pool, "https": _TlsPool}
+
+    def get_connection_with_tls_context(self, request: Any, *_: Any, **__: Any) -> Any:
+        tls = {"ssl_context": tls_context()} if request.url[:6].lower() == "https:" else None
+        return self.poolmanager.connection_from_url(request.url, pool_kwargs=tls)
+
+    def cert_verify(self, *_: Any, **__: Any) -> None:
+        """The shared context verifies. The base class would load the bundle for each connection."""
+
+    def build_response(self, req: Any, resp: Any) -> requests.Response:
+        response = requests.Response()
+        response.raw = resp
+        return response
+
+
+class HttpClient:
+    """Safe to share between threads.
+
+    With `keep_alive`, a connection that the server closes just as it is reused looks like a lost
+    reply. Leave it off where a lost reply cannot be repeated.
+    """
+
+    def __init__(self, *, keep_alive: bool = False, public_only: bool = False) -> None:
+        self._adapter = _Adapter() if keep_alive else None
+        self._public_only = public_only
+
+    def request(
+        self,
+        method: str,
+        url: str,
+        *,
+        timeout: float,
+        headers: Mapping[str, str] | None = None,
+        body: bytes | None = None,
+        largest_reply: int = 1_000_000,
+    ) -> Reply:
+        """One exchange, finished within `timeout` seconds in all."""
+        request = requests.PreparedRequest()
+        request.method, request.url, request.body = method, url, body
+        request.headers = CaseInsensitiveDict({"User-Agent": f"email-bridge/{__version__}"})
+        request.headers.update(headers or {})
+        if body is not None:
+            request.headers["Content-Length"] = str(len(body))
+        adapter = self._adapter or _Adapter()
+        try:
+            with Deadline(timeout) as deadline:
+                _exchange.set((deadline, self._public_only))
+                raw = adapter.send(request, timeout=timeout).raw
+                content = raw.read(largest_reply + 1, decode_content=True)
+                too_large = len(content) > largest_reply
+                # A read with a size returns what it has; only the next one notices a cut.
+                if too_large or raw.read(1, decode_content=True) or deadline.passed:
+                    raw.close()
+                    raw.release_conn()
+                    if too_large:
+                        raise TooLarge(f"the reply is over {largest_reply:,} bytes")
+                    raise TimeoutError
+                return Reply(raw.status, raw.headers, content)
+        except (OSError, ValueError, urllib3.exceptions.HTTPError) as error:
+            cause = f"timed out after {timeout:g}s" if deadline.passed else cause_of(error)
+            raise ReplyLost(f"no whole reply ({cause})") from None
+        finally:
+            if adapter is not self._adapter:
+                adapter.close()

@@ -1,0 +1,97 @@
+"""What every incoming webhook shares: the Standard Webhooks signature, and a JSON body within limits."""
+
+import json
+import math
+import re
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from standardwebhooks import Webhook, WebhookVerificationError
+
+DEEPEST_NESTING = 64
+_UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
+_UNSTORABLE_ESCAPE = re.compile(r"\\u(?:0000|[dD][89a-fA-F])")
+
+
+class Refused(Exception):
+    """A request that is not to be stored. The text goes to the sender, so it names the cause."""
+
+
+class BadSignature(Refused):
+    pass
+
+
+class BadBody(Refused):
+    pass
+
+
+def verify_standard(webhooks: Sequence[Webhook], headers: Mapping[str, str], body: bytes) -> str:
+    """Check a Standard Webhooks or Svix signature against each secret, and return the message's id.
+
+    `headers` must match names in any letter case.
+    """
+    prefix = "svix" if headers.get("svix-id") or headers.get("svix-signature") else "webhook"
+    signed = {}
+    for part in ("id", "timestamp", "signature"):
+        value = headers.get(f"{prefix}-{part}")
+        if not value:
+            raise BadSignature(f"The signature header svix-{part} or webhook-{part} is missing.")
+        if not value.isascii():
+            raise BadSignature(f"The signature header {prefix}-{part} is not ASCII.")
+        signed[f"webhook-{part}"] = value
+    for webhook in webhooks:
+        try:
+            webhook.verify(body, signed, json_parse=False)
+        except WebhookVerificationError as error:
+            if "No matching signature" not in str(error):
+                raise BadSignature("The signature's timestamp is not within 5 minutes of now.") from None
+        else:
+            return signed["webhook-id"]
+    raise BadSignature("The signature does not match. Check that the secret is this endpoint's own.")
+
+
+def decode(body: bytes) -> str:
+    try:
+        return body.decode("utf-8-sig")
+    except UnicodeDecodeError:
+        raise BadBody("The body is not UTF-8.") from None
+
+
+def parse_object(body: bytes) -> dict[str, Any]:
+    """The body's JSON object, holding nothing that a database or a mail could not carry."""
+    text = decode(body)
+    too_deep = BadBody(f"The JSON is nested too deep: the limit is {DEEPEST_NESTING} levels.")
+    try:
+        document = json.loads(text, parse_constant=_finite, parse_float=_finite)
+    except RecursionError:
+        raise too_deep from None
+    except ValueError:
+        raise BadBody("The body is not valid JSON.") from None
+    if not isinstance(document, dict):
+        raise BadBody("The body is not an event: it must be a JSON object.")
+    if text.count("{") + text.count("[") > DEEPEST_NESTING and _is_too_deep(document):
+        raise too_deep
+    return _storable(document) if _UNSTORABLE_ESCAPE.search(text) else document  # type: ignore[no-any-return]
+
+
+def _finite(text: str) -> float:
+    if not math.isfinite(number := float(text)):
+        raise ValueError(text)
+    return number
+
+
+def _is_too_deep(document: dict[str, Any]) -> bool:
+    level: list[Any] = [document]
+    for _ in range(DEEPEST_NESTING):
+        children = (child for node in level for child in (node.values() if type(node) is dict else node))
+        level = [child for child in children if type(child) in (dict, list)]
+    return bool(level)
+
+
+def _storable(value: Any) -> Any:
+    """JSON can spell NUL and half a surrogate pair; UTF-8 and PostgreSQL cannot."""
+    if isinstance(value, str):
+        return _UNSTORABLE.sub("\ufffd", value)
+    if isinstance(value, dict):
+        return {_storable(key): _storable(item) for key, item in value.items()}
+    return [_storable(item) for item in value] if isinstance(value, list) else value

@@ -1,0 +1,116 @@
+"""What the outbox needs of a provider. An adapter only translates: it never retries or stores."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import ClassVar
+
+from bridge.config import ProviderSettings
+from bridge.mail import Email
+from bridge.text import digest
+
+
+class Verdict(StrEnum):
+    ACCEPTED = "accepted"  # The provider returned its receipt.
+    # Certainly not sent:
+    DEFERRED = "deferred"  # worth another try soon;
+    REJECTED = "rejected"  # this message is at fault, so repeating will not help;
+    ACCOUNT = "account"  # the key, the sender's domain or the account needs a repair;
+    QUOTA = "quota"  # the plan's allowance is used up.
+    # Possibly sent:
+    UNKNOWN = "unknown"  # safe to repeat only under an idempotency key;
+    PARTIAL = "partial"  # an error that names a mail, so only looking that mail up can tell;
+    CONFLICT = "conflict"  # the provider knows this key with other bytes.
+
+
+@dataclass(frozen=True, slots=True)
+class Outcome:
+    verdict: Verdict
+    detail: str = ""  # In our words: status, error name and remedy. Never quotes the mail.
+    said: str = ""  # In the provider's words, which may quote the mail or a credential.
+    provider_id: str | None = None
+    pause: float | None = None  # Seconds for which the provider wants no request, even after a success.
+
+
+class Delivery(StrEnum):
+    """From weakest to strongest: a message keeps the strongest that it has heard."""
+
+    DELAYED = "delayed"
+    DELIVERED = "delivered"
+    DROPPED = "dropped"
+    BOUNCED = "bounced"
+    COMPLAINED = "complained"
+
+
+@dataclass(frozen=True, slots=True)
+class DeliveryEvent:
+    id: str  # The same on every redelivery of this event.
+    provider_id: str
+    kind: str  # The provider's own name for it, such as "email.bounced".
+    delivery: Delivery | None  # None proves only that the provider took the mail.
+    correlation: str | None = None
+
+
+def correlation_id(key: str) -> str:
+    """Our name for a request, in the alphabet that every provider's tags allow."""
+    return digest(key)
+
+
+class Provider(ABC):
+    """Safe to share between threads. Building one opens no connection and no file."""
+
+    default_key_lifetime: ClassVar[float] = 0  # Zero: the provider has no idempotency keys.
+    schedules_ahead: ClassVar[float] = 0  # How far ahead it takes `Email.send_at`.
+    can_find: ClassVar[bool] = False
+
+    def __init__(self, settings: ProviderSettings) -> None:
+        """Raises SettingError for a setting that is missing or wrong."""
+        self.settings = settings
+
+    @property
+    def key_lifetime(self) -> float:
+        if self.default_key_lifetime and self.settings.key_lifetime is not None:
+            return self.settings.key_lifetime
+        return self.default_key_lifetime
+
+    @property
+    def identity(self) -> str:
+        """Changes whenever a request could reach a different store of idempotency keys."""
+        return digest(f"{self.settings.type} {self.settings.base_url} {self.settings.api_key}")
+
+    @property
+    def secrets(self) -> tuple[str, ...]:
+        """What to strike from the provider's words before they are stored."""
+        return (self.settings.api_key,)
+
+    @property
+    def takes_delivery_events(self) -> bool:
+        return False
+
+    @abstractmethod
+    def freeze(self, email: Email, *, key: str, date: float) -> bytes:
+        """The request's body. The same arguments always give the same bytes, and no credential.
+
+        `key` is printable ASCII of at most 255 characters. `date` is for the MIME Date header.
+        """
+
+    @classmethod
+    @abstractmethod
+    def thaw(cls, request: bytes) -> Email:
+        """The mail inside a frozen request, for showing or resending it."""
+
+    @abstractmethod
+    def send(self, request: bytes, *, key: str) -> Outcome:
+        """One attempt, over within `settings.timeout`. A failure is an Outcome, not an exception."""
+
+    def find(self, correlation: str, provider_id: str | None) -> str | None:
+        """The provider's id of a mail that it has certainly taken. None proves nothing."""
+        return None
+
+    def read_delivery(self, headers: Mapping[str, str], body: bytes) -> DeliveryEvent | None:
+        """Verify and read a posted event. None: genuine, but about no mail.
+
+        Raises BadSignature or BadBody, or HttpFailure when it cannot be verified just now.
+        """
+        raise NotImplementedError

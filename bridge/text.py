@@ -1,0 +1,24 @@
+"""Small helpers for text that comes from outside."""
+
+import difflib
+import hashlib
+import re
+from collections.abc import Iterable
+
+_BREAKS = re.compile(r"[\t-\r \x00-\x1f\x7f-\x9f\u2028\u2029]+")
+
+
+def one_line(text: str) -> str:
+    """Line breaks and control characters become one space, so the text is safe in a header or terminal."""
+    return _BREAKS.sub(" ", text).strip()
+
+
+def digest(value: str | bytes) -> str:
+    data = value.encode(errors="replace") if isinstance(value, str) else value
+    return hashlib.sha256(data).hexdigest()[:32]
+
+
+def suggestion(word: str, known: Iterable[str]) -> str:
+    """A sentence to append to an error, or nothing when no known word is near."""
+    near = difflib.get_close_matches(word.lower(), list(known), n=1)
+    return f' Did you mean "{near[0]}"?' if near else ""
