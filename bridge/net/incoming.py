@@ -71,7 +71,7 @@ def parse_object(body: bytes) -> dict[str, Any]:
         raise BadBody("The body is not an event: it must be a JSON object.")
     if text.count("{") + text.count("[") > DEEPEST_NESTING and _is_too_deep(document):
         raise too_deep
-    return _storable(document) if _UNSTORABLE_ESCAPE.search(text) else document  # type: ignore[no-any-return]
+    return _storable(document) if _UNSTORABLE_ESCAPE.search(text) else document
 
 
 def _finite(text: str) -> float:

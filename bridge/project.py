@@ -1,0 +1,65 @@
+"""The user's configuration and templates, compiled into the parts that the bridge runs on."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from bridge.config import Config, SettingError, find_config, load_config
+from bridge.config.errors import Problems
+from bridge.providers import Provider, build_provider
+from bridge.rendering import Templates
+from bridge.routing.route import Route
+from bridge.routing.router import Router
+from bridge.sources import Source, build_source
+from bridge.text import digest
+
+
+@dataclass(frozen=True)
+class Project:
+    config: Config
+    sources: Mapping[str, Source]
+    providers: Mapping[str, Provider]
+    router: Router
+    revision: str  # Changes with anything that could repair a held message.
+
+
+def load_project(path: str | Path | None = None) -> Project:
+    return build_project(load_config(find_config(path)))
+
+
+def build_project(config: Config) -> Project:
+    """Raises ConfigError with every mistake that it finds."""
+    problems = Problems(config.path)
+    templates = Templates(config.mail.templates)
+    sources, providers, routes = {}, {}, {}
+    for name, source in config.sources.items():
+        with problems.within(f"sources.{name}"):
+            sources[name] = build_source(name, source)
+    for name, provider in config.providers.items():
+        with problems.within(f"providers.{name}"):
+            providers[name] = build_provider(provider)
+        if config.retry.lease <= provider.timeout:
+            problems.add(
+                f"retry.lease is {config.retry.lease:g}s, but providers.{name}.timeout lets a send take "
+                f"{provider.timeout:g}s, so two workers could send one mail. "
+                f'Raise it to "{2 * provider.timeout:g}s".'
+            )
+    for name, settings in config.routes.items():
+        # A route that is off is compiled only for previews, so its mistakes stop nothing.
+        with (problems if settings.enabled else Problems(config.path)).within(f"routes.{name}"):
+            routes[name] = Route(name, config, templates)
+            _check_schedule(routes[name], providers)
+    scheme, is_url, _ = config.server.database.partition("://")
+    if is_url and scheme not in ("postgres", "postgresql"):
+        problems.add("server.database must be the path of a SQLite file, or a postgres:// URL.")
+    problems.raise_any()
+    settings_now = config.model_dump_json(exclude={"path", "server"})
+    revision = digest(settings_now + repr(templates.sources))
+    return Project(config, sources, providers, Router(config, sources, routes), revision)
+
+
+def _check_schedule(route: Route, providers: Mapping[str, Provider]) -> None:
+    provider = providers.get(route.provider)
+    if route.settings.schedule == "provider" and provider and not provider.schedules_ahead:
+        problem = f'is "provider", but {provider.settings.type} cannot schedule mail. Use "bridge".'
+        raise SettingError("schedule", problem)

@@ -1,0 +1,120 @@
+"""One `[routes.NAME]` table, compiled. Everything that can be refused is refused here, at start-up."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+
+from bridge.addresses import parse_mailbox
+from bridge.config import Config, RouteSettings, SettingError
+from bridge.rendering import Templates
+from bridge.rules.compiled import Expression, Text
+from bridge.rules.scope import LOOKED_UP
+from bridge.text import suggestion
+
+Trigger = tuple[str, str]  # The source's name and the event type.
+
+
+@dataclass(frozen=True, slots=True)
+class AttachmentRule:
+    url: Text
+    name: Text
+    optional: bool
+
+
+class Route:
+    def __init__(self, name: str, config: Config, templates: Templates) -> None:
+        self.name = name
+        self.settings = settings = config.routes[name]
+        for setting, problem in _contradictions(settings):
+            raise SettingError(setting, problem)
+        self.on = _triggers("on", settings.on, config.sources)
+        self.cancel_on = _triggers("cancel_on", settings.cancel_on, config.sources)
+        self.provider = _provider(settings.provider or config.mail.provider, config.providers)
+
+        self.when = _expression("when", settings.when)
+        self.send_at = _expression("send_at", settings.send_at)
+        self.expires_at = _expression("expires_at", settings.expires_at)
+        self.key = Text("key", settings.key, is_key=True) if settings.key else None
+        self.order_key = Text("order_key", settings.order_key, is_key=True) if settings.order_key else None
+        self.cancel_keys = [
+            Text("cancel_key", text, is_key=True) for text in settings.cancel_key or ["{{ data.id }}"]
+        ]
+        self.cancel_when = _expression("cancel_when", settings.cancel_when, "original")
+        for rule in [*self.cancel_keys, *filter(None, [self.cancel_when])]:
+            if rule.names & (LOOKED_UP | {"recipient"}):
+                raise SettingError(rule.place, "cannot use a lookup or `recipient`. Use a field of `data`.")
+
+        listed = [settings.to] if isinstance(settings.to, str) else settings.to
+        self.to = None if listed is None else [_mailbox("to", text) for text in listed]
+        self.bcc = [_mailbox("bcc", text) for text in settings.bcc]
+        if not (settings.sender or config.mail.sender):
+            raise SettingError("from", 'is not set. Set it here or as mail.from: "Acme <hello@acme.com>".')
+        self.sender = _mailbox("from", settings.sender or config.mail.sender)
+        self.reply_to = _mailbox("reply_to", settings.reply_to or config.mail.reply_to)
+        self.attachments = [
+            AttachmentRule(Text("attach.url", item.url), Text("attach.name", item.name), item.optional)
+            for item in settings.attach
+        ]
+        self.template = templates.get(settings.template or name)
+
+    @property
+    def names(self) -> frozenset[str]:
+        """Every variable that this route's rules and template use."""
+        rules = [self.when, self.send_at, self.expires_at, self.key, self.order_key, self.sender]
+        rules += [self.reply_to, *(self.to or []), *self.bcc, *(item.url for item in self.attachments)]
+        return self.template.names.union(*(rule.names for rule in rules if rule))
+
+
+def _contradictions(route: RouteSettings) -> Iterator[tuple[str, str]]:
+    if route.delay is not None and route.send_at:
+        yield "send_at", "cannot be combined with delay. Keep one."
+    if route.expires is not None and route.expires_at:
+        yield "expires_at", "cannot be combined with expires. Keep one."
+    if route.expires is not None and route.expires <= (route.delay or 0):
+        yield "expires", "must be longer than delay, or every mail expires before it is due."
+    if route.schedule == "provider" and route.cancel_on:
+        yield "schedule", '= "provider" cannot be combined with cancel_on: the mail has left by then.'
+    if route.schedule == "provider" and route.delay is None and not route.send_at:
+        yield "schedule", '= "provider" needs delay or send_at.'
+    for setting in ("cancel_key", "cancel_when"):
+        if getattr(route, setting) and not route.cancel_on:
+            yield setting, "does nothing without cancel_on. Add that, or remove this."
+
+
+def _triggers(setting: str, entries: tuple[str, ...], sources: Mapping[str, object]) -> list[Trigger]:
+    by_lower_name = {name.lower(): name for name in sources}
+    triggers = []
+    for entry in entries:
+        source, _, event_type = (part.strip() for part in entry.partition(":"))
+        if len(event_type.split()) != 1 or "," in event_type or "*" in event_type:
+            example = '"stripe:invoice.paid", or a list of such'
+            raise SettingError(setting, f'is "{entry}", but must name one source and event type: {example}.')
+        if source.lower() not in by_lower_name:
+            remedy = suggestion(source, sources) or f" Add [sources.{source}]."
+            raise SettingError(setting, f'names the source "{source}", which is not configured.{remedy}')
+        triggers.append((by_lower_name[source.lower()], event_type))
+    return triggers
+
+
+def _provider(name: str, providers: Mapping[str, object]) -> str:
+    if not name and len(providers) == 1:
+        return next(iter(providers))
+    if name not in providers:
+        found = f'is "{name}"' if name else "is not set"
+        raise SettingError(
+            "provider", f"{found}. Set it, or mail.provider, to one of: {', '.join(providers)}."
+        )
+    return name
+
+
+def _expression(setting: str, source: str, *extra_names: str) -> Expression | None:
+    return Expression(setting, source, extra_names) if source else None
+
+
+def _mailbox(setting: str, source: str) -> Text:
+    text = Text(setting, source)
+    if source and text.is_literal:
+        try:
+            parse_mailbox(source)
+        except ValueError as error:
+            raise SettingError(setting, f"{error}.") from None
+    return text

@@ -1,0 +1,72 @@
+"""All routes together: which an event sets off, and which mail it undoes."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+from typing import Any
+
+from bridge.config import Config
+from bridge.routing.planning import Draft, Planner
+from bridge.routing.route import Route
+from bridge.rules.missing import RuleError
+from bridge.rules.scope import LookUp, NeedsNetwork, Scope, event_fields
+from bridge.sources import Event, Source
+
+
+class Router:
+    def __init__(self, config: Config, sources: Mapping[str, Source], routes: Mapping[str, Route]) -> None:
+        self._config, self._sources = config, sources
+        self.routes = routes  # Disabled ones too, for previews.
+        self._on: dict[tuple[str, str], dict[str, Route]] = defaultdict(dict)
+        self._cancel_on: dict[tuple[str, str], dict[str, Route]] = defaultdict(dict)
+        for route in self.enabled:
+            for index, triggers in [(self._on, route.on), (self._cancel_on, route.cancel_on)]:
+                for source, event_type in triggers:
+                    index[source, event_type.lower()][route.name] = route
+
+    @property
+    def enabled(self) -> list[Route]:
+        return [route for route in self.routes.values() if route.settings.enabled]
+
+    def event_types(self, source: str) -> list[str]:
+        """What to subscribe the source's endpoint to."""
+        triggers = {trigger for route in self.enabled for trigger in (*route.on, *route.cancel_on)}
+        return sorted(event_type for name, event_type in triggers if name == source)
+
+    def routes_for(self, event: Event) -> list[Route]:
+        return list(self._on.get((event.source, event.type.lower()), {}).values())
+
+    def undone_by(self, event: Event) -> list[Route]:
+        return list(self._cancel_on.get((event.source, event.type.lower()), {}).values())
+
+    def scope(self, event: Event, now: float, look_up: LookUp | None = None) -> Scope:
+        """Without `look_up`, a rule that needs the network leaves its message to be prepared later."""
+        source = self._sources[event.source]
+
+        def offline(kind: str) -> Mapping[str, Any]:
+            if source.lookup_id(event, kind):
+                raise NeedsNetwork
+            return {}
+
+        scope = Scope(event, source, self._config.brand, now, look_up or offline)
+        scope.variables["locale"] = self._config.mail.locale.replace("_", "-")
+        return scope
+
+    def plan(self, route: Route, scope: Scope, received: float, now: float) -> list[Draft]:
+        return Planner(route, scope, self._config.mail, received).drafts(now)
+
+    def cancel_values(self, route: Route, scope: Scope) -> set[str]:
+        """A value that this event cannot give drops out."""
+        values = set()
+        for rule in route.cancel_keys:
+            try:
+                values.add(rule.render(scope.variables))
+            except RuleError:
+                continue
+        return values - {""}
+
+    def undoes(self, route: Route, event: Event, original: Event, now: float) -> bool:
+        """For two events that share a cancel value. Raises RuleError."""
+        if route.cancel_when is None:
+            return True
+        variables = self.scope(event, now).variables | {"original": event_fields(original)}
+        return bool(route.cancel_when.value(variables))

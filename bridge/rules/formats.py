@@ -1,0 +1,88 @@
+"""Money and dates in the reader's locale."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from datetime import UTC, date, datetime, tzinfo
+from decimal import Decimal
+from functools import lru_cache
+
+from babel import Locale, UnknownLocaleError, dates, numbers
+
+from bridge.rules.missing import RuleError, present
+from bridge.times import to_seconds
+
+# Stripe's own table. CLDR's differs: it gives ISK, HUF and UGX no decimals, yet Stripe counts hundredths.
+_WHOLE = "BIF CLP DJF GNF JPY KMF KRW MGA PYG RWF VND VUV XAF XOF XPF"
+_DECIMALS = dict.fromkeys(_WHOLE.split(), 0) | dict.fromkeys(["BHD", "JOD", "KWD", "OMR", "TND"], 3)
+_STYLES = ("short", "medium", "long", "full")
+
+_reader: ContextVar[tuple[str, tzinfo]] = ContextVar("reader", default=("en", UTC))
+
+
+@contextmanager
+def written_for(locale: str, zone: tzinfo) -> Iterator[None]:
+    token = _reader.set((locale, zone))
+    try:
+        yield
+    finally:
+        _reader.reset(token)
+
+
+@lru_cache(maxsize=256)
+def known_locale(tag: str) -> str | None:
+    """Babel's name for a tag such as "pt-BR", else for its language, else None."""
+    if not re.fullmatch(r"[A-Za-z]{2,3}([-_][A-Za-z0-9]{2,8}){0,3}", tag):
+        return None
+    parts = re.split("[-_]", tag)
+    for candidate in ("_".join(parts), parts[0]):
+        try:
+            return str(Locale.parse(candidate))
+        except (ValueError, UnknownLocaleError):
+            continue
+    return None
+
+
+def money(amount: object, currency: object) -> str:
+    amount, currency = present(amount, "the amount"), present(currency, "the currency")
+    if isinstance(amount, bool) or not re.fullmatch(r"-?[0-9]{1,18}(\.[0-9]+)?", str(amount)):
+        raise RuleError("the amount given to `money` is not a number")
+    if not isinstance(currency, str) or not re.fullmatch("[A-Za-z]{3}", currency):
+        raise RuleError("the currency given to `money` is not a three-letter code")
+    return _money(str(amount), currency.upper(), _reader.get()[0])
+
+
+@lru_cache(maxsize=1024)
+def _money(amount: str, currency: str, locale: str) -> str:
+    value = Decimal(amount).scaleb(-_DECIMALS.get(currency, 2))
+    # CLDR would round 10.45 HUF to 10, so a fraction that it has no room for keeps two digits.
+    if value % 1 and numbers.get_currency_precision(currency) == 0:
+        return numbers.format_currency(value, currency, locale=locale, currency_digits=False)
+    return numbers.format_currency(value, currency, locale=locale, decimal_quantization=value % 1 == 0)
+
+
+def seconds(value: object) -> float:
+    try:
+        return to_seconds(present(value, "the time"), _reader.get()[1])
+    except ValueError:
+        raise RuleError("a time is neither seconds, milliseconds nor ISO 8601") from None
+
+
+def format_date(value: object, style: str = "long") -> str:
+    locale, zone = _reader.get()
+    moment = datetime.fromtimestamp(seconds(value), zone)
+    if style in _STYLES:
+        return _date(moment.date(), style, locale)
+    return dates.format_datetime(moment, style, tzinfo=zone, locale=locale)
+
+
+@lru_cache(maxsize=1024)
+def _date(day: date, style: str, locale: str) -> str:
+    return dates.format_date(day, style, locale)
+
+
+def format_time(value: object) -> str:
+    locale, zone = _reader.get()
+    moment = datetime.fromtimestamp(seconds(value), zone)
+    return f"{dates.format_time(moment, 'short', zone, locale)} {moment.tzname()}"

@@ -1,0 +1,19 @@
+"""One module per sender of webhooks."""
+
+from bridge.config import SettingError, SourceSettings
+from bridge.sources.base import Event, LookupFailed, Recipient, Source
+from bridge.sources.clerk import Clerk
+from bridge.sources.standard import Standard
+from bridge.sources.stripe import Stripe
+from bridge.text import suggestion
+
+__all__ = ["Event", "LookupFailed", "Recipient", "Source", "build_source"]
+
+_TYPES: dict[str, type[Source]] = {"stripe": Stripe, "clerk": Clerk, "standard": Standard}
+
+
+def build_source(name: str, settings: SourceSettings) -> Source:
+    if settings.type not in _TYPES:
+        hint = suggestion(settings.type, _TYPES)
+        raise SettingError("type", f'is "{settings.type}", but must be one of: {", ".join(_TYPES)}.{hint}')
+    return _TYPES[settings.type](name, settings)

@@ -1,0 +1,60 @@
+"""Any Standard Webhooks sender: `{"type", "timestamp", "data"}`."""
+
+from collections.abc import Mapping
+from datetime import UTC, datetime
+
+from standardwebhooks.webhooks import EmptyWebhookSecretError, Webhook
+
+from bridge.config import SettingError, SourceSettings
+from bridge.net.incoming import verify_standard
+from bridge.sources.base import (
+    Event,
+    Json,
+    Recipient,
+    Source,
+    first_text,
+    required_name,
+    required_object,
+    time_or,
+)
+
+
+class Standard(Source):
+    header_prefix = "webhook"
+
+    def __init__(self, name: str, settings: SourceSettings) -> None:
+        super().__init__(name, settings)
+        try:
+            self._webhooks = [Webhook(secret) for secret in settings.secret]
+        except (ValueError, EmptyWebhookSecretError):
+            raise SettingError("secret", "must be whsec_ followed by base64. Copy it again.") from None
+
+    def verify(self, headers: Mapping[str, str], body: bytes) -> str:
+        return verify_standard(self._webhooks, headers, body)
+
+    def sign(self, event_id: str, body: bytes) -> dict[str, str]:
+        now = datetime.now(UTC)
+        return {
+            f"{self.header_prefix}-id": event_id,
+            f"{self.header_prefix}-timestamp": str(int(now.timestamp())),
+            f"{self.header_prefix}-signature": self._webhooks[0].sign(event_id, now, body),
+        }
+
+    def read(self, payload: Json, event_id: str | None, received: float) -> Event:
+        return Event(
+            source=self.name,
+            id=required_name(event_id, f"the {self.header_prefix}-id header"),
+            type=required_name(payload.get("type"), "type"),
+            created=time_or(payload.get("timestamp"), received),
+            payload=payload,
+            data=required_object(payload.get("data"), "data"),
+        )
+
+    def recipient(self, event: Event) -> Recipient:
+        data = event.data
+        return Recipient(
+            first_text(data.get("email")),
+            first_text(data.get("name")),
+            first_text(data.get("locale")),
+            data.get("verified") is True,
+        )
