@@ -15,7 +15,7 @@ LookUp = Callable[[str], Mapping[str, Any]]
 LOOKED_UP = frozenset({"customer", "subscription"})
 NAMES = LOOKED_UP | {
     *("event", "data", "previous", "changed", "age", "recipient", "brand", "now", "locale"),
-    *("subscription_id", "current_period_end", "service_period"),
+    *("subscription_id", "current_period_end", "service_period", "totals"),
     *("set_to_cancel", "cancellation_booked", "cancellation_undone"),
 }
 

@@ -102,6 +102,7 @@ class Stripe(Source):
             "subscription_id": fields.subscription_id(data),
             "current_period_end": fields.current_period_end(data),
             "service_period": fields.service_period(data),
+            "totals": fields.totals(data),
             "set_to_cancel": now_ending,
             "cancellation_booked": now_ending and not was_ending,
             "cancellation_undone": was_ending and not now_ending,

@@ -1,0 +1,132 @@
+"""The parts of Stripe's API that the bridge reads, on loopback."""
+
+import json
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from typing import NamedTuple
+from urllib.parse import parse_qsl, unquote, urlsplit
+
+
+class Request(NamedTuple):
+    path: str  # With its query.
+    headers: object  # Looked up in any letter case.
+
+
+class StripeApiSimulator:
+    def __init__(self):
+        self.api_key = "sk_test_simulated"
+        self.customers = {}
+        self.subscriptions = {}
+        self.default_email = None  # When set, every customer id exists.
+        self.events = []  # In any order.
+        self.files = {}  # Path -> bytes, or (status, headers, body). Served without a key, as PDFs are.
+        self.requests = []
+        self._lock = threading.Lock()
+        self._fault, self._faults_left = None, None
+        self._released = threading.Event()
+
+    def __enter__(self):
+        self._server = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
+        self._server.simulator = self
+        self.url = f"http://127.0.0.1:{self._server.server_port}"
+        threading.Thread(target=self._server.serve_forever, args=(0.01,), daemon=True).start()
+        return self
+
+    def __exit__(self, *_):
+        self.recover()
+        self._server.shutdown()
+        self._server.server_close()
+
+    def delete_customer(self, customer_id):
+        """Stripe still answers 200 for one, with nothing but this."""
+        self.customers[customer_id] = {"deleted": True}
+
+    def fail(self, fault, times=None):
+        """Answer with this status, or "hang", so many times or until `recover`."""
+        with self._lock:
+            self._fault, self._faults_left = fault, times
+
+    def recover(self):
+        with self._lock:
+            self._fault = None
+            self._released.set()
+            self._released = threading.Event()
+
+    def answer(self, target, headers):
+        """(status, headers, body), or None to drop the connection."""
+        with self._lock:
+            self.requests.append(Request(target, headers))
+            fault, released = self._fault if self._faults_left != 0 else None, self._released
+            if fault and self._faults_left:
+                self._faults_left -= 1
+        if fault == "hang":
+            released.wait(60)
+            return None
+        if fault:
+            return _error(fault, "Something went wrong.", type="api_error")
+        url = urlsplit(target)
+        if (file := self.files.get(target, self.files.get(url.path))) is not None:
+            return file if isinstance(file, tuple) else (200, {"Content-Type": "application/pdf"}, file)
+        if url.path.startswith("/v1/") and headers.get("Authorization") != f"Bearer {self.api_key}":
+            return _error(401, "Invalid API Key provided: sk_test_****")
+        match [unquote(part) for part in url.path.split("/")[1:]]:
+            case ["v1", "customers", object_id]:
+                anyone = self.default_email and {"email": self.default_email, "name": None}
+                return _object("customer", object_id, self.customers.get(object_id, anyone))
+            case ["v1", "subscriptions", object_id]:
+                return _object("subscription", object_id, self.subscriptions.get(object_id))
+            case ["v1", "events"]:
+                return self._list_events(parse_qsl(url.query))
+        return _error(404, f"Unrecognized request URL (GET: {url.path}).")
+
+    def _list_events(self, pairs):
+        query, types = dict(pairs), [value for name, value in pairs if name.startswith("types[")]
+        limit = int(query.get("limit", 10))
+        if len(types) > 20 or not 1 <= limit <= 100:
+            return _error(400, "At most 20 types, and a limit from 1 to 100.")
+        events = sorted(reversed(self.events), key=lambda event: -event["created"])
+        if after := query.get("starting_after"):
+            ids = [event["id"] for event in events]
+            if after not in ids:
+                return _error(400, f"No such event: '{after}'", code="resource_missing")
+            events = events[ids.index(after) + 1 :]
+        since = int(query.get("created[gte]", 0))
+        events = [e for e in events if e["created"] >= since and (not types or e["type"] in types)]
+        page = {"object": "list", "url": "/v1/events", "data": events[:limit]}
+        return _json(200, page | {"has_more": len(events) > limit})
+
+
+class _Handler(BaseHTTPRequestHandler):
+    protocol_version = "HTTP/1.1"
+    disable_nagle_algorithm = True
+
+    def do_GET(self):
+        if (reply := self.server.simulator.answer(self.path, self.headers)) is None:
+            self.close_connection = True
+            return
+        status, headers, body = reply
+        try:
+            self.send_response(status)
+            for name, value in ({"Content-Length": len(body)} | dict(headers)).items():
+                self.send_header(name, value)
+            self.end_headers()
+            self.wfile.write(body)
+        except ConnectionError:  # The bridge hangs up on a file that is too large.
+            self.close_connection = True
+
+    def log_message(self, *_):
+        pass
+
+
+def _object(kind, object_id, fields):
+    if fields is None:
+        return _error(404, f"No such {kind}: '{object_id}'", code="resource_missing", param="id")
+    return _json(200, {"id": object_id, "object": kind} | fields)
+
+
+def _error(status, message, **fields):
+    return _json(status, {"error": {"type": "invalid_request_error", "message": message} | fields})
+
+
+def _json(status, document):
+    return status, {"Content-Type": "application/json"}, json.dumps(document).encode()
