@@ -4,10 +4,13 @@ import os
 import socket
 import threading
 import time
+from collections.abc import Callable
+from concurrent.futures import Future
 from contextlib import suppress
-from typing import Self
+from typing import Self, TypeVar
 
 _TICK = 0.05
+_Result = TypeVar("_Result")
 
 
 class Deadline:
@@ -28,6 +31,19 @@ class Deadline:
 
     def watch(self, sock: socket.socket | None) -> None:
         self._socket = sock
+
+    def wait_for(self, work: Callable[[], _Result]) -> _Result:
+        """For work that cannot be interrupted: at the deadline it runs on, and this raises TimeoutError."""
+        future: Future[_Result] = Future()
+
+        def run() -> None:
+            try:
+                future.set_result(work())
+            except Exception as error:
+                future.set_exception(error)
+
+        threading.Thread(target=run, name="bounded-work", daemon=True).start()
+        return future.result(self.remaining)
 
     def __enter__(self) -> Self:
         _watchdog.add(self)

@@ -3,7 +3,6 @@
 It never follows a redirect or retries, and reads no proxy or .netrc setting.
 """
 
-import ipaddress
 import json
 import os
 import socket
@@ -20,11 +19,11 @@ from requests.adapters import HTTPAdapter
 from requests.structures import CaseInsensitiveDict
 from urllib3.connection import HTTPConnection, HTTPSConnection
 
+from bridge.net.connect import PrivateAddress, open_socket
 from bridge.net.deadline import Deadline
 from bridge.version import __version__
 
 _KEPT_CONNECTIONS = 128
-_exchange: ContextVar[tuple[Deadline, bool]] = ContextVar("exchange")
 
 
 class HttpFailure(Exception):
@@ -32,7 +31,7 @@ class HttpFailure(Exception):
 
 
 class NotSent(HttpFailure):
-    """No connection was made, so the server cannot have seen the request."""
+    """No byte of the request was written, so the server cannot have seen it."""
 
 
 class NotPublic(NotSent):
@@ -63,8 +62,11 @@ class Reply:
 
 
 @cache
-def tls_context() -> ssl.SSLContext:
-    """One context for the process, as loading the CA bundle takes tens of milliseconds."""
+def tls_context(protocol: str = "http") -> ssl.SSLContext:
+    """Kept, as loading the CA bundle takes tens of milliseconds.
+
+    Each protocol has its own, because urllib3 makes a context announce HTTP in every handshake.
+    """
     bundle = os.environ.get("SSL_CERT_FILE") or os.environ.get("REQUESTS_CA_BUNDLE")
     return ssl.create_default_context(cafile=bundle or requests.certs.where())  # type: ignore[attr-defined]
 
@@ -80,31 +82,34 @@ def cause_of(error: BaseException) -> str:
     return (error.strerror if isinstance(error, OSError) else None) or type(error).__name__
 
 
-def _require_public(address: str) -> None:
-    if not ipaddress.ip_address(address).is_global:
-        raise NotPublic("the host is not a public address")
+@dataclass(slots=True)
+class _Exchange:
+    deadline: Deadline
+    public_only: bool
+    has_written: bool = False  # Until then, any failure proves that the server saw no request.
+
+
+_exchange: ContextVar[_Exchange] = ContextVar("exchange")
 
 
 class _Connection(HTTPConnection):
-    def connect(self) -> None:
-        deadline, public_only = _exchange.get()
+    def _new_conn(self) -> socket.socket:
+        exchange = _exchange.get()
         try:
-            if public_only:
-                for *_, address in socket.getaddrinfo(self.host, self.port):
-                    _require_public(str(address[0]))
-            super().connect()
-            assert self.sock is not None
-            if public_only:  # The name may resolve differently the second time.
-                _require_public(self.sock.getpeername()[0])
-        except (OSError, ValueError, urllib3.exceptions.HTTPError) as error:
-            raise NotSent(f"could not connect ({cause_of(error)})") from None
-        if deadline.passed:
-            raise NotSent("could not connect (timed out)")
-        deadline.watch(self.sock)
+            return open_socket(self.host, self.port, exchange.deadline, public_only=exchange.public_only)
+        except PrivateAddress:
+            raise NotPublic("the host is not a public address") from None
 
-    def request(self, *args: Any, **kwargs: Any) -> None:
-        _exchange.get()[0].watch(self.sock)
-        super().request(*args, **kwargs)
+    def send(self, data: Any) -> None:
+        exchange = _exchange.get()
+        if self.sock is None:
+            self.connect()
+        if not exchange.has_written:
+            if exchange.deadline.passed:
+                raise TimeoutError
+            exchange.deadline.watch(self.sock)
+            exchange.has_written = True
+        super().send(data)
 
 
 class _TlsConnection(_Connection, HTTPSConnection):
@@ -166,9 +171,10 @@ class HttpClient:
         if body is not None:
             request.headers["Content-Length"] = str(len(body))
         adapter = self._adapter or _Adapter()
+        deadline = Deadline(timeout)
+        _exchange.set(exchange := _Exchange(deadline, self._public_only))
         try:
-            with Deadline(timeout) as deadline:
-                _exchange.set((deadline, self._public_only))
+            with deadline:
                 raw = adapter.send(request, timeout=timeout).raw
                 content = raw.read(largest_reply + 1, decode_content=True)
                 too_large = len(content) > largest_reply
@@ -181,7 +187,9 @@ class HttpClient:
                     raise TimeoutError
                 return Reply(raw.status, raw.headers, content)
         except (OSError, ValueError, urllib3.exceptions.HTTPError) as error:
-            cause = f"timed out after {timeout:g}s" if deadline.passed else cause_of(error)
+            cause = f"timed out after {timeout:.3g}s" if deadline.passed else cause_of(error)
+            if not exchange.has_written:
+                raise NotSent(f"could not connect ({cause})") from None
             raise ReplyLost(f"no whole reply ({cause})") from None
         finally:
             if adapter is not self._adapter:

@@ -52,6 +52,14 @@ class DeliveryEvent:
     correlation: str | None = None
 
 
+def bounce_of(bounce_type: str) -> Delivery:
+    """Only a bounce that is said to be permanent, or that has no type at all, is hard."""
+    return Delivery.BOUNCED if bounce_type.lower() in ("", "permanent", "hard") else Delivery.DELAYED
+
+
+CORRELATION_TAG = "bridge_id"  # The tag or metadata field that carries the correlation id.
+
+
 def correlation_id(key: str) -> str:
     """Our name for a request, in the alphabet that every provider's tags allow."""
     return digest(key)

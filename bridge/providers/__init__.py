@@ -1,0 +1,44 @@
+"""One module per provider: a mail becomes a request, and the reply becomes an Outcome."""
+
+from importlib import import_module
+
+from bridge.config import ProviderSettings, SettingError
+from bridge.providers.base import Delivery, DeliveryEvent, Outcome, Provider, Verdict, correlation_id
+from bridge.text import suggestion
+
+__all__ = [
+    "PROVIDER_TYPES",
+    "Delivery",
+    "DeliveryEvent",
+    "Outcome",
+    "Provider",
+    "Verdict",
+    "build_provider",
+    "correlation_id",
+    "provider_class",
+]
+
+# Each type is a module of this package. It is imported on first use, so that a process which sends
+# through Resend does not pay for botocore's memory.
+PROVIDER_TYPES = {
+    "emailssh": "EmailsSh",
+    "files": "Files",
+    "mailblastr": "MailBlastr",
+    "postmark": "Postmark",
+    "resend": "Resend",
+    "ses": "Ses",
+    "smtp": "Smtp",
+}
+
+
+def provider_class(type: str) -> type[Provider]:
+    if type not in PROVIDER_TYPES:
+        known = ", ".join(PROVIDER_TYPES)
+        raise SettingError("type", f"must be one of {known}.{suggestion(type, PROVIDER_TYPES)}")
+    module = import_module(f"{__name__}.{type}")
+    return getattr(module, PROVIDER_TYPES[type])  # type: ignore[no-any-return]
+
+
+def build_provider(settings: ProviderSettings) -> Provider:
+    """Raises SettingError. Settings that the type has no use for are ignored."""
+    return provider_class(settings.type)(settings)

@@ -1,0 +1,38 @@
+"""emails.sh. Experimental: it publishes no reference, so its errors are known only by their words."""
+
+import re
+
+from bridge.config.settings import DAY
+from bridge.mail import Email
+from bridge.providers import faults, json_mail
+from bridge.providers.base import Outcome
+from bridge.providers.http_api import ApiError, HttpProvider
+
+_KEY_REUSED = re.compile(r"(?=.*idempoten).*(?:already|conflict|different|mismatch|reused)", re.IGNORECASE)
+
+
+class EmailsSh(HttpProvider):
+    title = "emails.sh"
+    default_base_url = "https://emails.sh"
+    send_path = "/v1/emails"
+    default_key_lifetime = 3600  # It promises only "hours".
+    schedules_ahead = 30 * DAY  # It names no limit; this is its peers'.
+
+    def freeze(self, email: Email, *, key: str, date: float) -> bytes:
+        return json_mail.write(email, schedule_field="send_at", idempotency_key=key)
+
+    @classmethod
+    def thaw(cls, request: bytes) -> Email:
+        return json_mail.read(request, schedule_field="send_at")
+
+    def send(self, request: bytes, *, key: str) -> Outcome:
+        return self.post(request, self.authorization())
+
+    def fault_of(self, error: ApiError) -> faults.Fault:
+        words = faults.without_addresses(error.said)
+        if error.status == 429 and "quota" in words.lower():
+            return faults.OVER_QUOTA
+        # Some APIs refuse a reused key with 422, which here would wrongly read as "not sent".
+        if error.status in (400, 422) and _KEY_REUSED.match(words):
+            return faults.KEY_REUSED
+        return super().fault_of(error)

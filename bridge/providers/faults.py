@@ -1,0 +1,44 @@
+"""What can go wrong at any provider: the verdict on it, and what to tell the operator."""
+
+import re
+from typing import NamedTuple
+
+from bridge.providers.base import Verdict
+
+
+class Fault(NamedTuple):
+    verdict: Verdict
+    advice: str
+
+
+RATE_LIMITED = Fault(Verdict.DEFERRED, "Requests came too fast. If this keeps happening, set a lower rate.")
+UNAVAILABLE = Fault(Verdict.DEFERRED, "It cannot take the mail just now, and sent nothing.")
+BAD_MESSAGE = Fault(Verdict.REJECTED, "It refused this mail. Check the addresses and any attachment.")
+TOO_LARGE = Fault(Verdict.REJECTED, "The mail is too large. Send it with smaller attachments.")
+BAD_KEY = Fault(Verdict.ACCOUNT, "Check that api_key is current and is allowed to send from this domain.")
+UNVERIFIED = Fault(Verdict.ACCOUNT, "Verify the sender's domain with the provider, or change mail.from.")
+BLOCKED = Fault(Verdict.ACCOUNT, "The account may not send. The provider's dashboard should say why.")
+WRONG_URL = Fault(Verdict.ACCOUNT, "That is not the address of its API. Correct or remove base_url.")
+OVER_QUOTA = Fault(Verdict.QUOTA, "The plan's allowance is used up. Wait for it to renew, or raise it.")
+UNCLEAR = Fault(Verdict.UNKNOWN, "That does not say whether the mail went out.")
+NO_RECEIPT = Fault(Verdict.UNKNOWN, "The reply names no mail, so it is no receipt. Check base_url.")
+IN_FLIGHT = Fault(Verdict.UNKNOWN, "It is still working on an earlier request for this mail.")
+PARTLY_SENT = Fault(Verdict.PARTIAL, "The error names a mail, which may have gone out. Look it up there.")
+KEY_REUSED = Fault(
+    Verdict.CONFLICT, "It has seen this key with other content, which may have gone out. Look it up there."
+)
+
+_UNVERIFIED = re.compile(
+    r"\bunverified|\b(?:not|isn't|must be) (?:yet |been |an? )?verified|\bverify (?:a|the|your)\b.*\bdomain",
+    re.IGNORECASE,
+)
+
+
+def without_addresses(said: str) -> str:
+    """Errors quote the recipient, who must not be able to stop all mail by choosing an address."""
+    return " ".join(word for word in said.split() if "@" not in word).replace("_", " ")
+
+
+def blames_unverified_sender(said: str) -> bool:
+    """No provider has a dependable code for this, so its words are all there is to go by."""
+    return _UNVERIFIED.search(without_addresses(said)) is not None

@@ -1,0 +1,59 @@
+"""Writes each mail to a folder as an .eml file. Nothing leaves the machine."""
+
+import os
+import re
+from contextlib import suppress
+from pathlib import Path
+from uuid import uuid4
+
+from bridge.config.settings import DAY
+from bridge.mail import Email
+from bridge.providers import mime
+from bridge.providers.base import Outcome, Provider, Verdict, correlation_id
+from bridge.text import digest
+
+
+class Files(Provider):
+    default_key_lifetime = 3650 * DAY  # A file's name comes from its key, and files do not expire.
+
+    @property
+    def key_lifetime(self) -> float:
+        return self.default_key_lifetime
+
+    @property
+    def identity(self) -> str:
+        return digest(f"files {self.settings.folder}")
+
+    def freeze(self, email: Email, *, key: str, date: float) -> bytes:
+        return mime.write(email, correlation=correlation_id(key), date=date)
+
+    @classmethod
+    def thaw(cls, request: bytes) -> Email:
+        return mime.read(request)
+
+    def send(self, request: bytes, *, key: str) -> Outcome:
+        readable = re.sub(r"[^A-Za-z0-9_]+", "-", key)[:80].strip("-") or "mail"
+        path = self.settings.folder / f"{readable}.{correlation_id(key)}.eml"
+        try:
+            if not path.exists():
+                _write_whole(path, request)
+        except OSError as error:
+            advice = "Check that the provider's folder is writable and that the disk has room."
+            return Outcome(Verdict.DEFERRED, f"The mail could not be written ({error.strerror}). {advice}")
+        return Outcome(Verdict.ACCEPTED, provider_id=path.name)
+
+
+def _write_whole(path: Path, content: bytes) -> None:
+    """A crash must not leave half a file under the name that means "already sent"."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name(f".{uuid4().hex}.part")
+    try:
+        with draft.open("xb") as file:
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(path)
+    except OSError:
+        with suppress(OSError):
+            draft.unlink()
+        raise

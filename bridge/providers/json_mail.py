@@ -1,0 +1,55 @@
+"""The JSON form of a mail that Resend, MailBlastr and emails.sh have in common."""
+
+import json
+from base64 import b64decode, b64encode
+from datetime import UTC, datetime
+from typing import Any
+
+from bridge.addresses import parse_mailbox
+from bridge.mail import Attachment, Email
+
+_encode = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
+
+
+def to_bytes(document: dict[str, Any]) -> bytes:
+    return _encode(document).encode()
+
+
+def write(email: Email, *, schedule_field: str, **extra: object) -> bytes:
+    body: dict[str, Any] = {"from": str(email.sender), "to": [email.to], "subject": email.subject}
+    if email.text or not email.html:
+        body["text"] = email.text
+    if email.html:
+        body["html"] = email.html
+    if email.reply_to:
+        body["reply_to"] = str(email.reply_to)
+    if email.attachments:
+        body["attachments"] = [
+            {
+                "filename": file.name,
+                "content_type": file.content_type,
+                "content": b64encode(file.content).decode(),
+            }
+            for file in email.attachments
+        ]
+    if email.send_at is not None:
+        body[schedule_field] = datetime.fromtimestamp(email.send_at, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+    return to_bytes(body | extra)
+
+
+def read(request: bytes, *, schedule_field: str) -> Email:
+    body = json.loads(request)
+    scheduled = body.get(schedule_field)
+    return Email(
+        sender=parse_mailbox(body["from"]),
+        to=body["to"][0],
+        subject=body["subject"],
+        text=body.get("text", ""),
+        html=body.get("html", ""),
+        reply_to=parse_mailbox(body["reply_to"]) if "reply_to" in body else None,
+        attachments=tuple(
+            Attachment(file["filename"], file["content_type"], b64decode(file["content"]))
+            for file in body.get("attachments", ())
+        ),
+        send_at=int(datetime.fromisoformat(scheduled).timestamp()) if scheduled else None,
+    )

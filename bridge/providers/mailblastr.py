@@ -1,0 +1,90 @@
+"""MailBlastr."""
+
+from base64 import urlsafe_b64decode
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import ClassVar
+from urllib.parse import quote
+
+from standardwebhooks import Webhook
+
+from bridge.config import ProviderSettings
+from bridge.config.settings import DAY
+from bridge.mail import Email
+from bridge.providers import faults, json_mail, svix_events
+from bridge.providers.base import DeliveryEvent, Outcome
+from bridge.providers.fields import id_at, text_at
+from bridge.providers.http_api import ApiError, HttpProvider
+
+_SIGNS_OF_A_MAIL = ("id", "sent", "sent_count", "reserved")
+_TAKEN = ("scheduled", "sent", "delivered", "delivery_delayed", "bounced", "complained", "opened", "clicked")
+
+
+class MailBlastr(HttpProvider):
+    title = "MailBlastr"
+    default_base_url = "https://www.mailblastr.com/api"
+    send_path = "/emails"
+    default_key_lifetime = DAY
+    schedules_ahead = 30 * DAY
+    can_find = True
+    refusals: ClassVar = {
+        "concurrent_idempotent_requests": faults.IN_FLIGHT,
+        "invalid_idempotent_request": faults.KEY_REUSED,
+        "daily_quota_exceeded": faults.OVER_QUOTA,
+        "monthly_quota_exceeded": faults.OVER_QUOTA,
+        "reputation_limit_exceeded": faults.OVER_QUOTA,
+        "rate_limit_exceeded": faults.RATE_LIMITED,
+        "missing_api_key": faults.BAD_KEY,
+        "invalid_api_key": faults.BAD_KEY,
+        "restricted_api_key": faults.BAD_KEY,
+        "plan_limit_reached": faults.BLOCKED,
+        "reputation_paused": faults.BLOCKED,
+    }
+    outages = ("service_unavailable", "sending_service_unavailable", "sending_configuration_unavailable")
+
+    def __init__(self, settings: ProviderSettings) -> None:
+        super().__init__(settings)
+        self._webhooks = [Webhook(_signing_key(secret)) for secret in settings.webhook_secret]
+
+    @property
+    def takes_delivery_events(self) -> bool:
+        return bool(self._webhooks)
+
+    def freeze(self, email: Email, *, key: str, date: float) -> bytes:
+        # There is no place for our correlation id: `tags` is refused with a 422.
+        return json_mail.write(email, schedule_field="scheduled_at")
+
+    @classmethod
+    def thaw(cls, request: bytes) -> Email:
+        return json_mail.read(request, schedule_field="scheduled_at")
+
+    def send(self, request: bytes, *, key: str) -> Outcome:
+        return self.post(request, {**self.authorization(), "Idempotency-Key": key})
+
+    def fault_of(self, error: ApiError) -> faults.Fault:
+        # An error of any status, 422 included, can come after the mail was handed on.
+        names_a_mail = any(error.document.get(field) for field in _SIGNS_OF_A_MAIL)
+        if error.status >= 400 and (names_a_mail or error.name == "batch_incomplete"):
+            return faults.PARTLY_SENT
+        return super().fault_of(error)
+
+    def find(self, correlation: str, provider_id: str | None) -> str | None:
+        if provider_id is None:
+            return None
+        mail = self.look_up(f"/emails/{quote(provider_id, safe='')}")
+        # It keeps a record of failed mail too, so the record alone proves nothing.
+        taken = (
+            text_at(mail, "message_id") or mail.get("status") in _TAKEN or mail.get("last_event") in _TAKEN
+        )
+        return provider_id if taken and id_at(mail, "id") == provider_id else None
+
+    def read_delivery(self, headers: Mapping[str, str], body: bytes) -> DeliveryEvent | None:
+        return svix_events.read_event(self._webhooks, headers, body)
+
+
+def _signing_key(secret: str) -> bytes:
+    """Base64 of either alphabet after `whsec_`. MailBlastr signs with any other secret as it stands."""
+    if secret.startswith("whsec_"):
+        with suppress(ValueError):
+            return urlsafe_b64decode(secret.removeprefix("whsec_") + "==") or secret.encode()
+    return secret.encode()

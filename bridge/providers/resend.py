@@ -1,0 +1,61 @@
+"""Resend."""
+
+from collections.abc import Mapping
+from typing import ClassVar
+
+from standardwebhooks import Webhook
+from standardwebhooks.webhooks import EmptyWebhookSecretError
+
+from bridge.config import ProviderSettings, SettingError
+from bridge.config.settings import DAY
+from bridge.mail import Email
+from bridge.providers import faults, json_mail, svix_events
+from bridge.providers.base import CORRELATION_TAG, DeliveryEvent, Outcome, correlation_id
+from bridge.providers.http_api import HttpProvider
+
+
+class Resend(HttpProvider):
+    title = "Resend"
+    default_base_url = "https://api.resend.com"
+    send_path = "/emails"
+    default_key_lifetime = DAY
+    schedules_ahead = 30 * DAY
+    refusals: ClassVar = {
+        "concurrent_idempotent_requests": faults.IN_FLIGHT,
+        "invalid_idempotent_request": faults.KEY_REUSED,
+        "daily_quota_exceeded": faults.OVER_QUOTA,
+        "monthly_quota_exceeded": faults.OVER_QUOTA,
+        "rate_limit_exceeded": faults.RATE_LIMITED,
+        "missing_api_key": faults.BAD_KEY,
+        "invalid_api_key": faults.BAD_KEY,
+        "restricted_api_key": faults.BAD_KEY,
+        "security_error": faults.BLOCKED,
+    }
+
+    def __init__(self, settings: ProviderSettings) -> None:
+        super().__init__(settings)
+        try:
+            self._webhooks = [Webhook(secret) for secret in settings.webhook_secret]
+        except (ValueError, EmptyWebhookSecretError):
+            problem = (
+                "is not a signing secret. Copy the one that starts with whsec_ from Resend's webhook page."
+            )
+            raise SettingError("webhook_secret", problem) from None
+
+    @property
+    def takes_delivery_events(self) -> bool:
+        return bool(self._webhooks)
+
+    def freeze(self, email: Email, *, key: str, date: float) -> bytes:
+        tags = [{"name": CORRELATION_TAG, "value": correlation_id(key)}]
+        return json_mail.write(email, schedule_field="scheduled_at", tags=tags)
+
+    @classmethod
+    def thaw(cls, request: bytes) -> Email:
+        return json_mail.read(request, schedule_field="scheduled_at")
+
+    def send(self, request: bytes, *, key: str) -> Outcome:
+        return self.post(request, {**self.authorization(), "Idempotency-Key": key})
+
+    def read_delivery(self, headers: Mapping[str, str], body: bytes) -> DeliveryEvent | None:
+        return svix_events.read_event(self._webhooks, headers, body)

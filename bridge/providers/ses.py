@@ -1,0 +1,172 @@
+"""Amazon SES, version 2. botocore finds credentials and signs, but does not send: it would retry unasked."""
+
+import json
+import os
+import re
+import threading
+from base64 import b64decode, b64encode
+from collections.abc import Mapping
+from typing import Any, ClassVar
+
+import botocore.session
+from botocore.auth import SigV4Auth
+from botocore.awsrequest import AWSRequest
+
+from bridge.config import ProviderSettings, SettingError
+from bridge.mail import Email
+from bridge.net.deadline import Deadline
+from bridge.net.http import Reply
+from bridge.net.incoming import BadBody, BadSignature, parse_object
+from bridge.providers import faults, json_mail, mime
+from bridge.providers.base import (
+    CORRELATION_TAG,
+    Delivery,
+    DeliveryEvent,
+    Outcome,
+    Verdict,
+    bounce_of,
+    correlation_id,
+)
+from bridge.providers.faults import Fault
+from bridge.providers.fields import id_at, quotable, text_at
+from bridge.providers.http_api import ApiError, HttpProvider
+from bridge.providers.sns import Topic, aws_host
+
+_NO_CREDENTIALS = (
+    "No usable AWS credentials were found. Set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, "
+    "or give the machine a role that allows ses:SendEmail and ses:SendRawEmail."
+)
+_REWORDED = {
+    faults.BAD_KEY: Fault(
+        Verdict.ACCOUNT, "Check the AWS credentials, their policy and this machine's clock."
+    ),
+    faults.UNVERIFIED: Fault(
+        Verdict.ACCOUNT, "Verify the sender in this region. In the SES sandbox, verify each recipient too."
+    ),
+}
+_DELIVERIES = {
+    "Send": None,
+    "Open": None,
+    "Click": None,
+    "DeliveryDelay": Delivery.DELAYED,
+    "Delivery": Delivery.DELIVERED,
+    "Reject": Delivery.DROPPED,
+    "Rendering Failure": Delivery.DROPPED,
+    "Bounce": Delivery.BOUNCED,
+    "Complaint": Delivery.COMPLAINED,
+}
+
+
+class Ses(HttpProvider):
+    title = "SES"
+    default_base_url = ""  # It depends on the region.
+    send_path = "/v2/email/outbound-emails"
+    id_field = "MessageId"
+    needs_api_key = False
+    refusals: ClassVar = {
+        "MailFromDomainNotVerifiedException": faults.UNVERIFIED,
+        "AccountSuspendedException": faults.BLOCKED,
+        "SendingPausedException": faults.BLOCKED,
+        "LimitExceededException": faults.BLOCKED,
+        "NotFoundException": Fault(Verdict.ACCOUNT, "Check that configuration_set exists in this region."),
+        "ExpiredTokenException": faults.BAD_KEY,
+        "IncompleteSignatureException": faults.BAD_KEY,
+        "InvalidSignatureException": faults.BAD_KEY,
+        "UnrecognizedClientException": faults.BAD_KEY,
+        "AccessDeniedException": faults.BAD_KEY,
+        "ThrottlingException": faults.RATE_LIMITED,
+        "TooManyRequestsException": faults.RATE_LIMITED,
+    }
+
+    def __init__(self, settings: ProviderSettings) -> None:
+        super().__init__(settings)
+        self._region = settings.region or os.getenv("AWS_REGION") or os.getenv("AWS_DEFAULT_REGION") or ""
+        if not re.fullmatch(r"[a-z]+(?:-[a-z]+)+-[0-9]+", self._region):
+            raise SettingError("region", 'must be the AWS region that you send from, such as "us-east-1".')
+        self.base_url = settings.base_url or f"https://{aws_host('email', self._region)}"
+        self._topic = Topic(settings) if settings.topic_arn else None
+        self._chain_lock = threading.Lock()
+        self._chain: Any = None
+        self._secrets: tuple[str, ...] = ()
+
+    @property
+    def secrets(self) -> tuple[str, ...]:
+        return self._secrets
+
+    @property
+    def takes_delivery_events(self) -> bool:
+        return self._topic is not None
+
+    def freeze(self, email: Email, *, key: str, date: float) -> bytes:
+        correlation = correlation_id(key)
+        message = mime.write(email, correlation=correlation, date=date)
+        body: dict[str, Any] = {
+            "Destination": {"ToAddresses": [email.to]},
+            "Content": {"Raw": {"Data": b64encode(message).decode()}},
+            "EmailTags": [{"Name": CORRELATION_TAG, "Value": correlation}],
+        }
+        if self.settings.configuration_set:
+            body["ConfigurationSetName"] = self.settings.configuration_set
+        return json_mail.to_bytes(body)
+
+    @classmethod
+    def thaw(cls, request: bytes) -> Email:
+        return mime.read(b64decode(json.loads(request)["Content"]["Raw"]["Data"]))
+
+    def send(self, request: bytes, *, key: str) -> Outcome:
+        deadline = Deadline(self.settings.timeout)
+        try:
+            credentials = deadline.wait_for(self._credentials)
+        except TimeoutError:
+            return Outcome(Verdict.DEFERRED, "Fetching the AWS credentials timed out. Nothing was sent.")
+        except Exception as error:  # The chain reads files, runs programs and calls services.
+            return Outcome(Verdict.ACCOUNT, _NO_CREDENTIALS, quotable(type(error).__name__))
+        if credentials is None:
+            return Outcome(Verdict.ACCOUNT, _NO_CREDENTIALS)
+        # A complaint about the signature quotes the session token.
+        self._secrets = tuple(
+            filter(None, (credentials.access_key, credentials.secret_key, credentials.token))
+        )
+        signed = AWSRequest(
+            "POST", self.base_url + self.send_path, {"Content-Type": "application/json"}, request
+        )
+        SigV4Auth(credentials, "ses", self._region).add_auth(signed)
+        return self.post(request, dict(signed.headers), deadline.remaining)
+
+    def _credentials(self) -> Any:
+        with self._chain_lock:
+            self._chain = self._chain or botocore.session.Session().get_credentials()
+        return self._chain and self._chain.get_frozen_credentials()
+
+    def error_name(self, reply: Reply, document: dict[str, Any]) -> str:
+        name = reply.headers.get("x-amzn-errortype") or text_at(document, "__type")
+        return name.partition(":")[0].rpartition("#")[2]
+
+    def fault_of(self, error: ApiError) -> Fault:
+        fault = super().fault_of(error)
+        # One name covers the rate and the daily quota; only the words differ.
+        if fault is faults.RATE_LIMITED and "quota" in error.said.lower():
+            return faults.OVER_QUOTA
+        return _REWORDED.get(fault, fault)
+
+    def read_delivery(self, headers: Mapping[str, str], body: bytes) -> DeliveryEvent | None:
+        if self._topic is None:
+            raise BadSignature("No event is trusted until topic_arn is set.")
+        notification = self._topic.receive(body)
+        if notification is None:
+            return None
+        try:
+            event = parse_object(notification.message.encode())
+        except BadBody:
+            return None  # SES greets a new topic with a plain sentence.
+        kind = text_at(event, "eventType") or text_at(event, "notificationType")
+        provider_id = id_at(event, "mail", "messageId")
+        if kind not in _DELIVERIES or provider_id is None:
+            return None
+        delivery = _DELIVERIES[kind]
+        if kind == "Bounce":
+            delivery = bounce_of(text_at(event, "bounce", "bounceType"))
+        elif text_at(event, "complaint", "complaintFeedbackType") == "not-spam":
+            delivery = None
+        correlation = id_at(event, "mail", "tags", CORRELATION_TAG, 0)
+        return DeliveryEvent(notification.id, provider_id, kind, delivery, correlation)

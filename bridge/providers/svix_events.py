@@ -1,0 +1,39 @@
+"""The signed delivery events of Resend and MailBlastr."""
+
+from collections.abc import Mapping, Sequence
+
+from standardwebhooks import Webhook
+
+from bridge.net.incoming import BadBody, parse_object, verify_standard
+from bridge.providers.base import CORRELATION_TAG, Delivery, DeliveryEvent, bounce_of
+from bridge.providers.fields import id_at, text_at
+from bridge.text import digest
+
+_DELIVERIES = {
+    "email.sent": None,
+    "email.scheduled": None,
+    "email.opened": None,
+    "email.clicked": None,
+    "email.delivery_delayed": Delivery.DELAYED,
+    "email.delivered": Delivery.DELIVERED,
+    "email.failed": Delivery.DROPPED,
+    "email.suppressed": Delivery.DROPPED,
+    "email.bounced": Delivery.BOUNCED,
+    "email.complained": Delivery.COMPLAINED,
+}
+
+
+def read_event(webhooks: Sequence[Webhook], headers: Mapping[str, str], body: bytes) -> DeliveryEvent | None:
+    event_id = verify_standard(webhooks, headers, body)
+    event = parse_object(body)
+    kind, data = text_at(event, "type"), event.get("data")
+    if not kind:
+        raise BadBody("The body is not an event: it has no type.")
+    provider_id = id_at(data, "email_id") or id_at(data, "id")
+    if kind not in _DELIVERIES or provider_id is None:
+        return None
+    delivery = _DELIVERIES[kind]
+    if delivery is Delivery.BOUNCED:
+        delivery = bounce_of(text_at(data, "bounce", "type") or text_at(data, "bounce_type"))
+    correlation = id_at(data, "tags", CORRELATION_TAG)
+    return DeliveryEvent(id_at(event_id) or digest(event_id), provider_id, kind, delivery, correlation)
