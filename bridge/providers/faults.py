@@ -29,7 +29,8 @@ KEY_REUSED = Fault(
 )
 
 _UNVERIFIED = re.compile(
-    r"\bunverified|\b(?:not|isn't|must be) (?:yet |been |an? )?verified|\bverify (?:a|the|your)\b.*\bdomain",
+    r"\bunverified|\b(?:not|isn't|must be) (?:yet |been |an? )?verified|\bverify (?:a|the|your)\b.*\bdomain"
+    r"|\bauthori(?:ty|[sz]ed) to send from",
     re.IGNORECASE,
 )
 

@@ -3,6 +3,7 @@ from contextlib import ExitStack
 
 import pytest
 
+from tests.support.certificates import authority  # noqa: F401
 from tests.support.providers import simulator
 
 

@@ -29,7 +29,8 @@ LOST_REPLIES = ["accept_close", "accept_reset", "accept_cut", "accept_500", "acc
 )
 def test_a_fault_gets_the_verdict_that_the_evidence_supports(simulate, type, fault):
     sim = simulate(type)
-    provider = provider_for(sim, timeout="400ms" if fault in ENDLESS else "10s")
+    short = "1s" if type == "ses" else "400ms"  # Its first send also looks for credentials.
+    provider = provider_for(sim, timeout=short if fault in ENDLESS else "10s")
     sim.always(fault)
 
     outcome = send(provider)

@@ -29,6 +29,8 @@ class LoopbackServer:
         """Refuse new connections and cut the open ones."""
         if self._acceptor is not None:
             self._accepting = False
+            with suppress(OSError):  # Wakes the acceptor on Linux. Elsewhere its timeout does.
+                self._listener.shutdown(socket.SHUT_RDWR)
             self._acceptor.join()
             self._acceptor = None
             self._listener.close()

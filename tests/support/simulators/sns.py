@@ -12,14 +12,14 @@ _UNSIGNED = ("Signature", "SignatureVersion", "SigningCertURL", "UnsubscribeURL"
 
 
 @cache
-def private_key(owner="sns"):
+def private_key(owner):
     return rsa.generate_private_key(public_exponent=65537, key_size=2048)
 
 
 @cache
 def certificate():
     name = x509.Name([x509.NameAttribute(x509.NameOID.COMMON_NAME, "sns.amazonaws.com")])
-    now, key = datetime.now(UTC), private_key()
+    now, key = datetime.now(UTC), private_key("sns")
     builder = x509.CertificateBuilder(name, name, key.public_key(), 1, now - timedelta(1), now + timedelta(1))
     return builder.sign(key, hashes.SHA256()).public_bytes(serialization.Encoding.PEM)
 

@@ -1,0 +1,1 @@
+from tests.support.certificates import authority  # noqa: F401

@@ -1,0 +1,118 @@
+import json
+import threading
+from dataclasses import replace
+
+import botocore.session
+import pytest
+from moto.core import DEFAULT_ACCOUNT_ID
+from moto.server import ThreadedMotoServer
+from moto.ses.models import ses_backends
+
+from bridge.providers import Verdict
+from tests.providers.samples import NOTE, RECEIPT, provider_for, provider_with, send
+from tests.support.simulators.base import mail_from_mime
+from tests.support.simulators.ses import error
+
+
+@pytest.fixture
+def moto_url(monkeypatch):
+    monkeypatch.setenv("AWS_ACCESS_KEY_ID", "testing")
+    monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", "testing")
+    server = ThreadedMotoServer("127.0.0.1", 0, verbose=False)
+    server.start()
+    yield f"http://127.0.0.1:{server.get_host_and_port()[1]}"
+    server.stop()
+
+
+def test_moto_holds_the_mail_until_the_sender_is_verified_and_then_takes_it(moto_url):
+    provider = provider_with(type="ses", region="us-east-1", base_url=moto_url)
+    assert send(provider, RECEIPT).verdict is Verdict.ACCOUNT
+    client = botocore.session.Session().create_client("sesv2", "us-east-1", endpoint_url=moto_url)
+    client.create_email_identity(EmailIdentity="acme.example")
+
+    outcome = send(provider, RECEIPT)
+
+    (sent,) = ses_backends[DEFAULT_ACCOUNT_ID]["us-east-1"].sent_messages
+    mail = mail_from_mime(sent.id, sent.raw_data.encode())
+    assert (outcome.verdict, outcome.provider_id) == (Verdict.ACCEPTED, sent.id)
+    assert (mail.subject, mail.html, len(mail.attachments)) == (RECEIPT.subject, RECEIPT.html, 2)
+
+
+def test_mail_waits_for_missing_credentials_and_goes_once_they_appear(simulate, monkeypatch):
+    sim = simulate("ses")
+    provider = provider_for(sim)
+    monkeypatch.delenv("AWS_ACCESS_KEY_ID")
+    outcome = send(provider)
+    assert outcome.verdict is Verdict.ACCOUNT and "AWS_ACCESS_KEY_ID" in outcome.detail
+    assert sim.requests == []
+
+    monkeypatch.setenv("AWS_ACCESS_KEY_ID", sim.access_key)
+
+    assert send(provider).verdict is Verdict.ACCEPTED
+
+
+def test_a_profile_that_does_not_exist_is_an_account_fault(simulate, monkeypatch):
+    provider = provider_for(simulate("ses"))
+    monkeypatch.setenv("AWS_PROFILE", "missing")
+
+    outcome = send(provider)
+
+    assert (outcome.verdict, outcome.said) == (Verdict.ACCOUNT, "ProfileNotFound")
+
+
+def test_a_credential_chain_that_hangs_cannot_outlast_the_attempt(simulate, monkeypatch):
+    sim, finished = simulate("ses"), threading.Event()
+    monkeypatch.setattr(botocore.session.Session, "get_credentials", lambda _: finished.wait() and None)
+
+    outcome = send(provider_for(sim, timeout="100ms"))
+    finished.set()
+
+    assert (outcome.verdict, sim.requests) == (Verdict.DEFERRED, [])
+
+
+def test_a_wrong_secret_is_an_account_fault_and_is_listed_for_scrubbing(simulate, monkeypatch):
+    provider = provider_for(simulate("ses"))
+    monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", "wrong")
+    monkeypatch.setenv("AWS_SESSION_TOKEN", "token")
+
+    outcome = send(provider)
+
+    assert outcome.verdict is Verdict.ACCOUNT and "AWS credentials" in outcome.detail
+    assert {"wrong", "token"} <= set(provider.secrets)
+
+
+@pytest.mark.parametrize(
+    ("response", "verdict"),
+    [
+        (error(400, "MessageRejected", "The message holds a virus."), Verdict.REJECTED),
+        (error(400, "SendingPausedException:http://internal.example/", ""), Verdict.ACCOUNT),
+        (error(400, "ThrottlingException", "Maximum sending rate exceeded."), Verdict.DEFERRED),
+        (error(400, "ThrottlingException", "Daily message quota exceeded."), Verdict.QUOTA),
+    ],
+)
+def test_a_400_is_judged_by_its_name_and_words(simulate, response, verdict):
+    assert send(provider_for(simulate("ses", next_response=response))).verdict is verdict
+
+
+def test_the_configuration_set_is_sent_only_when_set(simulate):
+    sim = simulate("ses")
+
+    send(provider_for(sim))
+    send(provider_for(sim, configuration_set=""))
+
+    assert [json.loads(request.body).get("ConfigurationSetName") for request in sim.requests] == [
+        "bridge",
+        None,
+    ]
+
+
+def test_a_mailbox_outside_ascii_is_rejected(simulate):
+    assert (
+        send(provider_for(simulate("ses")), replace(NOTE, to="zoë@example.com")).verdict is Verdict.REJECTED
+    )
+
+
+def test_the_region_may_come_from_the_environment(monkeypatch):
+    monkeypatch.setenv("AWS_REGION", "ap-southeast-2")
+
+    assert provider_with(type="ses").base_url == "https://email.ap-southeast-2.amazonaws.com"
