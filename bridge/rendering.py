@@ -8,10 +8,11 @@ from pathlib import Path
 from typing import Any
 
 import css_inline
-from jinja2 import FunctionLoader, TemplateSyntaxError, meta, nodes
+from jinja2 import TemplateSyntaxError
 
 from bridge.config import ConfigError, SettingError
-from bridge.rules.compiled import explained, unknown_filters
+from bridge.rules.compiled import explained
+from bridge.rules.files import CompiledFile, Loader, compile_file
 from bridge.rules.missing import RuleError
 from bridge.rules.sandbox import Sandbox
 from bridge.text import digest, one_line, suggestion
@@ -57,7 +58,7 @@ class Template:
             languages = [_DEFAULT]  # The two bodies are never in different languages.
         html_file = self._file("body.html", languages)
         html = self._render(html_file, variables)
-        text = self._render(self._file("body.txt", languages), variables)
+        text = self._render(self._file("body.txt", languages), variables).strip()
         if html and not text:
             text = _as_text(html)
         if html and html_file in self._styled:
@@ -79,11 +80,12 @@ class Template:
         if file is None:
             return ""
         try:
-            return self._library.sandbox.get_template(file).render(variables).strip()
+            output = self._library.sandbox.get_template(file).render(variables)
         except Exception as error:
             frames = traceback.extract_tb(error.__traceback__)
             places = [f"{f.filename}, line {f.lineno}" for f in frames if f.filename in self._library.sources]
             raise explained(error, places[-1] if places else file) from None
+        return "" if output.isspace() else output
 
 
 class Templates:
@@ -99,8 +101,7 @@ class Templates:
             and path.is_file()
         }
         self.sources = {name: _read(path) for name, path in self._paths.items()}
-        self.sandbox = Sandbox(FunctionLoader(self._load))
-        self._trees: dict[str, nodes.Template] = {}
+        self.sandbox = Sandbox(Loader(self.sources))
 
     def get(self, name: str) -> Template:
         prefix = name.lower().strip("/") + "/"
@@ -126,46 +127,26 @@ class Templates:
             if (file := waiting.pop()) in reached:
                 continue
             reached.add(file)
-            links = (nodes.Extends, nodes.Include, nodes.Import, nodes.FromImport)
-            link: Any
-            for link in self._tree(file).find_all(links):
-                if not isinstance(link.template, nodes.Const):
-                    continue
-                if (target := str(link.template.value).lower()) in self.sources:
-                    waiting.append(target)
-                elif not getattr(link, "ignore_missing", False):
-                    hint = suggestion(target, self.sources) or f" Paths start at {self._folder}."
-                    raise self._mistake(file, link.lineno, f'there is no file "{target}".{hint}')
+            for link in self._compiled(file).links:
+                if link.target in self.sources:
+                    waiting.append(link.target)
+                elif not link.optional:
+                    hint = suggestion(link.target, self.sources) or f" Paths start at {self._folder}."
+                    raise self._mistake(file, link.line, f'there is no file "{link.target}".{hint}')
         return reached
 
     def variables_used(self, files: list[str]) -> frozenset[str]:
-        trees = [self._tree(file) for file in files]
-        used = set().union(*(meta.find_undeclared_variables(tree) for tree in trees))
-        for tree in trees:
-            used -= {node.name for node in tree.find_all(nodes.Name) if node.ctx == "store"}
-            used -= {node.name for node in tree.find_all(nodes.Macro)}
-            used -= {node.target for node in tree.find_all(nodes.Import)}
-            for imports in tree.find_all(nodes.FromImport):
-                used -= {name if isinstance(name, str) else name[1] for name in imports.names}
-        return frozenset(used)
+        compiled = [self._compiled(file) for file in files]
+        used = frozenset(name for file in compiled for name in file.uses)
+        return used.difference(*(file.defines for file in compiled))
 
-    def _load(self, name: str) -> tuple[str, str, None] | None:
-        source = self.sources.get(name.lower())
-        return None if source is None else (source, name.lower(), None)
-
-    def _tree(self, file: str) -> nodes.Template:
-        if file not in self._trees:
-            try:
-                tree = self.sandbox.parse(self.sources[file])
-                for line, problem in unknown_filters(tree, self.sandbox):
-                    raise self._mistake(file, line, problem)
-                self.sandbox.get_template(file)
-            except TemplateSyntaxError as error:
-                raise self._mistake(file, error.lineno, f"does not compile: {error.message}") from None
-            except (RecursionError, SyntaxError):
-                raise self._mistake(file, 1, "is nested too deeply.") from None
-            self._trees[file] = tree
-        return self._trees[file]
+    def _compiled(self, file: str) -> CompiledFile:
+        try:
+            return compile_file(file, self.sources[file])
+        except TemplateSyntaxError as error:
+            raise self._mistake(file, error.lineno, f"does not compile: {error.message}") from None
+        except (RecursionError, SyntaxError):
+            raise self._mistake(file, 1, "is nested too deeply.") from None
 
     def _mistake(self, file: str, line: int, problem: str) -> ConfigError:
         return ConfigError(f"{self._paths[file]}, line {line}: {problem}")

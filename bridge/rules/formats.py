@@ -74,6 +74,8 @@ def format_date(value: object, style: str = "long") -> str:
     moment = datetime.fromtimestamp(seconds(value), zone)
     if style in _STYLES:
         return _date(moment.date(), style, locale)
+    if "%" in style:  # Babel would print a strftime pattern as nonsense, and not complain.
+        raise RuleError('`date` takes a pattern such as "d MMM y", not one with %')
     return dates.format_datetime(moment, style, tzinfo=zone, locale=locale)
 
 

@@ -47,7 +47,7 @@ class Missing(Undefined):
     __lt__ = __le__ = __gt__ = __ge__ = _never  # type: ignore[assignment]
     __add__ = __radd__ = __sub__ = __rsub__ = __mul__ = __rmul__ = _same  # type: ignore[assignment]
     __truediv__ = __rtruediv__ = __floordiv__ = __rfloordiv__ = _same  # type: ignore[assignment]
-    __mod__ = __rmod__ = __neg__ = __getitem__ = __call__ = _same  # type: ignore[assignment]
+    __mod__ = __rmod__ = __neg__ = __getitem__ = _same  # type: ignore[assignment]
 
 
 class Null(Missing):

@@ -1,11 +1,12 @@
 """Jinja environments in which a JSON key wins over a Python attribute, and a gap knows its name."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping, MutableMapping
 from functools import wraps
 from typing import Any
 
-from jinja2 import BaseLoader, Undefined, nodes
+from jinja2 import BaseLoader, Undefined, nodes, pass_eval_context
 from jinja2.compiler import CodeGenerator, Frame
+from jinja2.filters import sync_do_join
 from jinja2.runtime import Context
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 
@@ -13,7 +14,11 @@ from bridge.config import parse_duration
 from bridge.rules import formats
 from bridge.rules.missing import Missing, Null, RuleError, present
 
-_FILTERS_THAT_PASS_GAPS_ON = "abs capitalize float int lower replace round string title trim truncate upper"
+# Left alone, these would turn a missing field into "", 0 or an error that does not name it.
+_FILTERS_THAT_PASS_GAPS_ON = (
+    "abs capitalize center filesizeformat first float indent int join last lower max min replace round "
+    "string striptags sum title tojson trim truncate upper urlencode wordwrap"
+)
 _CONTAINERS = (Mapping, list, tuple)
 
 
@@ -25,6 +30,8 @@ def _path(node: nodes.Node) -> str:
         return f"{_path(node.node)}.{node.attr}"
     if isinstance(node, nodes.Getitem):
         return f"{_path(node.node)}[{_path(node.arg)}]"
+    if isinstance(node, nodes.Call | nodes.Filter) and node.node:
+        return _path(node.node)
     return repr(node.value) if isinstance(node, nodes.Const) else "(...)"
 
 
@@ -34,6 +41,15 @@ class _FieldCompiler(CodeGenerator):
     def visit_Call(self, node: nodes.Call, frame: Frame, forward_caller: bool = False) -> None:
         self._called = node.node
         super().visit_Call(node, frame, forward_caller=forward_caller)
+
+    def visit_Concat(self, node: nodes.Concat, frame: Frame) -> None:
+        # Joining with ~ is printing too, and must not spell out None.
+        self.write("(markup_join if context.eval_ctx.autoescape else str_join)((")
+        for part in node.nodes:
+            self.write("environment.finalize(")
+            self.visit(part, frame)
+            self.write("), ")
+        self.write("))")
 
     def visit_Getattr(self, node: nodes.Getattr, frame: Frame) -> None:
         # Only a call means a method: `data.items` is a field, and `data.items()` the dict's pairs.
@@ -81,11 +97,16 @@ class Sandbox(ImmutableSandboxedEnvironment):
             cache_size=-1,
         )
         self.null = _NullInKey if for_keys else Null
-        self.globals["duration"] = parse_duration
+        self.globals["duration"] = _duration
         self.tests["none"] = lambda value: value is None or isinstance(value, Undefined)
+        self.filters["join"] = _join
         for name in _FILTERS_THAT_PASS_GAPS_ON.split():
             self.filters[name] = _passing_gaps_on(self.filters[name])
         self.filters |= {"money": formats.money, "date": formats.format_date, "time": formats.format_time}
+
+    def make_globals(self, d: MutableMapping[str, Any] | None) -> MutableMapping[str, Any]:
+        # Jinja's ChainMap is copied slowly for every rule that runs, and ours never change.
+        return {**self.globals, **(d or {})}
 
     def field(self, owner: Any, name: Any, path: str) -> Any:
         if type(owner) is dict or isinstance(owner, _CONTAINERS):
@@ -102,13 +123,27 @@ class Sandbox(ImmutableSandboxedEnvironment):
         return self.null(name=path) if value is None else value
 
     def method(self, owner: Any, name: str, path: str) -> Any:
-        return owner if isinstance(owner, Undefined) else super().getattr(owner, name)
+        if owner is None or isinstance(owner, Undefined):
+            return lambda *_args, **_kwargs: Null(name=path) if owner is None else owner
+        return super().getattr(owner, name)
 
     def getitem(self, obj: Any, argument: Any) -> Any:
         """Filters such as `map(attribute=...)` come this way."""
         if isinstance(obj, tuple) and isinstance(argument, str):  # A group from `groupby`.
             return super().getitem(obj, argument)
         return self.field(obj, argument, str(argument))
+
+
+def _duration(text: object) -> float:
+    try:
+        return parse_duration(present(text, "the duration"))
+    except ValueError as error:
+        raise RuleError(f"a duration {error}") from None
+
+
+@pass_eval_context
+def _join(context: nodes.EvalContext, items: Iterable[Any], d: str = "", attribute: Any = None) -> str:
+    return sync_do_join(context, (item for item in items if item is not None), d, attribute)
 
 
 def _printable(value: Any) -> Any:

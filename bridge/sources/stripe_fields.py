@@ -30,7 +30,7 @@ def current_period_end(subscription: Json) -> object:
 
 
 def service_period(invoice: Json) -> Json | None:
-    """What an invoice pays for: the subscription line that ends last. Its own `period_end` looks backwards."""
+    """What an invoice pays for: the subscription line that ends last. `period_end` looks backwards."""
     periods = [
         (line["period"].get("start"), line["period"].get("end"))
         for line in _listed(invoice, "lines")

@@ -84,7 +84,7 @@ class StripeApiSimulator:
         limit = int(query.get("limit", 10))
         if len(types) > 20 or not 1 <= limit <= 100:
             return _error(400, "At most 20 types, and a limit from 1 to 100.")
-        events = sorted(reversed(self.events), key=lambda event: -event["created"])
+        events = sorted(self.events, key=lambda event: event["created"])[::-1]
         if after := query.get("starting_after"):
             ids = [event["id"] for event in events]
             if after not in ids:

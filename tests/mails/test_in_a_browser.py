@@ -1,0 +1,31 @@
+from playwright.sync_api import sync_playwright
+
+from bridge.samples import SAMPLE_NAMES
+from tests.support.needs import program
+from tests.support.planning import example, plan_sample
+
+LONG = "W" * 60
+LONG_FIELDS = dict.fromkeys(["first_name", "customer_name", "number", "role_name", "charge"], LONG)
+RIGHTMOST_EDGE = (
+    "Math.max(...[...document.body.querySelectorAll('*')].map(e => e.getBoundingClientRect().right))"
+)
+
+
+def test_no_mail_is_wider_than_a_phone_even_with_long_unbroken_names():
+    chromium = program("chromium", "apt-get install chromium")
+    project = example(BRAND_NAME=LONG, SUPPORT_EMAIL=f"{LONG}@example.com")
+    mails = {route: plan_sample(project, route, **LONG_FIELDS).email for route in SAMPLE_NAMES}
+    lines = {"data": [{"description": LONG, "amount": 9_999_999_999}]}
+    mails["large receipt"] = plan_sample(
+        project, "receipt", lines=lines, currency="idr", amount_paid=9_999_999_999
+    ).email
+
+    with sync_playwright() as playwright:
+        page = playwright.chromium.launch(executable_path=chromium).new_page()
+        page.set_viewport_size({"width": 375, "height": 800})
+        widths = {}
+        for name, email in mails.items():
+            page.set_content(email.html)
+            widths[name] = max(page.evaluate(RIGHTMOST_EDGE), page.evaluate("document.body.scrollWidth"))
+
+    assert {name: width for name, width in widths.items() if width > 375} == {}

@@ -1,0 +1,43 @@
+import shutil
+
+import pytest
+
+from bridge.project import build_project
+from bridge.samples import SAMPLE_NAMES, sample
+from bridge.sources import LookupFailed
+from tests.support.needs import ROOT
+from tests.support.planning import NOW, example, plan
+
+
+def unreachable(kind):
+    raise LookupFailed("no answer")
+
+
+def test_only_mail_whose_event_has_no_address_waits_for_stripe():
+    drafts = {
+        route: plan(example(), route, sample(route, now=NOW).payload, look_up=unreachable)[0]
+        for route in SAMPLE_NAMES
+    }
+
+    waiting = {route: draft.reason for route, draft in drafts.items() if draft.email is None}
+    assert waiting == dict.fromkeys(["trial_ending", "cancellation", "ended"], "lookup_failed")
+
+
+@pytest.mark.parametrize("customer", [{}, {"id": "cus_1", "deleted": True}, {"id": "cus_1", "email": None}])
+def test_a_customer_who_is_gone_or_has_no_address_is_no_recipient(customer):
+    (draft,) = plan(example(), "ended", sample("ended", now=NOW).payload, look_up=lambda kind: customer)
+
+    assert draft.reason == "no_recipient"
+
+
+def test_a_translation_makes_the_bridge_ask_for_the_customers_language(tmp_path):
+    folder = shutil.copytree(ROOT / "templates", tmp_path / "templates")
+    (folder / "receipt/subject.de.txt").write_text("Beleg: {{ data.amount_paid | money(data.currency) }}")
+    config = example().config
+    mail = config.mail.model_copy(update={"templates": folder})
+    project = build_project(config.model_copy(update={"mail": mail}))
+    customer = {"email": "newer@example.com", "preferred_locales": ["de-DE"]}
+
+    (draft,) = plan(project, "receipt", sample("receipt", now=NOW).payload, look_up=lambda kind: customer)
+
+    assert (draft.email.to, draft.email.subject) == ("customer@example.com", "Beleg: 42,12\xa0$")

@@ -1,0 +1,45 @@
+import re
+
+from jinja2.defaults import DEFAULT_FILTERS, DEFAULT_NAMESPACE
+
+from bridge.config import RouteSettings
+from bridge.rules.sandbox import Sandbox
+from bridge.rules.scope import NAMES
+from bridge.samples import SAMPLE_NAMES
+from tests.support.docs import code, section
+from tests.support.needs import ROOT
+from tests.support.planning import example
+
+
+def first_column(page, heading):
+    return set(re.findall(r"^\| `(\w+)", section(page, heading), re.M))
+
+
+def test_every_route_key_is_documented():
+    assert first_column("routes.md", "Reference") == set(RouteSettings.keys())
+
+
+def test_every_ready_route_is_documented_and_has_a_sample():
+    assert first_column("routes.md", "The ready routes") == set(example().router.routes) == set(SAMPLE_NAMES)
+
+
+def test_every_variable_filter_and_brand_key_is_documented():
+    functions = Sandbox().globals.keys() - DEFAULT_NAMESPACE.keys()
+
+    assert first_column("templates.md", "Variables") == NAMES | functions
+    assert first_column("templates.md", "Filters") == Sandbox().filters.keys() - DEFAULT_FILTERS.keys()
+    assert first_column("templates.md", "Brand") == set(example().config.brand)
+
+
+def test_the_filter_examples_give_what_the_page_says(one_route):
+    rows = re.findall(r"\| `([^`]+\\\|[^`]+)` \| (.+) \|$", section("templates.md", "Filters"), re.M)
+    body = " ".join("{{ " + use.replace("\\|", "|") + " }}" for use, _ in rows)
+
+    assert one_route(body=body).text() == " ".join(result for _, result in rows)
+
+
+def test_the_layout_example_renders(one_route):
+    files = {f"_shared/{path.name}": path.read_bytes() for path in (ROOT / "templates/_shared").iterdir()}
+    route = one_route(files=files | {"body.html": code(section("templates.md", "The layout"), "jinja")})
+
+    assert 'href="https://example.com/a.csv"' in route.draft(url="https://example.com/a.csv").email.html
