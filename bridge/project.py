@@ -19,6 +19,7 @@ class Project:
     config: Config
     sources: Mapping[str, Source]
     providers: Mapping[str, Provider]
+    templates: Templates
     router: Router
     revision: str  # Changes with anything that could repair a held message.
 
@@ -27,10 +28,10 @@ def load_project(path: str | Path | None = None) -> Project:
     return build_project(load_config(find_config(path)))
 
 
-def build_project(config: Config) -> Project:
+def build_project(config: Config, templates: Templates | None = None) -> Project:
     """Raises ConfigError with every mistake that it finds."""
     problems = Problems(config.path)
-    templates = Templates(config.mail.templates)
+    templates = templates or Templates(config.mail.templates)
     sources, providers, routes = {}, {}, {}
     for name, source in config.sources.items():
         with problems.within(f"sources.{name}"):
@@ -55,7 +56,7 @@ def build_project(config: Config) -> Project:
     problems.raise_any()
     settings_now = config.model_dump_json(exclude={"path", "server"})
     revision = digest(settings_now + repr(templates.sources))
-    return Project(config, sources, providers, Router(config, sources, routes), revision)
+    return Project(config, sources, providers, templates, Router(config, sources, routes), revision)
 
 
 def _check_schedule(route: Route, providers: Mapping[str, Provider]) -> None:

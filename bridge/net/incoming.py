@@ -71,7 +71,7 @@ def parse_object(body: bytes) -> dict[str, Any]:
         raise BadBody("The body is not an event: it must be a JSON object.")
     if text.count("{") + text.count("[") > DEEPEST_NESTING and _is_too_deep(document):
         raise too_deep
-    return _storable(document) if _UNSTORABLE_ESCAPE.search(text) else document
+    return storable(document) if _UNSTORABLE_ESCAPE.search(text) else document
 
 
 def _finite(text: str) -> float:
@@ -88,10 +88,10 @@ def _is_too_deep(document: dict[str, Any]) -> bool:
     return bool(level)
 
 
-def _storable(value: Any) -> Any:
+def storable(value: Any) -> Any:
     """JSON can spell NUL and half a surrogate pair; UTF-8 and PostgreSQL cannot."""
     if isinstance(value, str):
         return _UNSTORABLE.sub("\ufffd", value)
     if isinstance(value, dict):
-        return {_storable(key): _storable(item) for key, item in value.items()}
-    return [_storable(item) for item in value] if isinstance(value, list) else value
+        return {storable(key): storable(item) for key, item in value.items()}
+    return [storable(item) for item in value] if isinstance(value, list) else value

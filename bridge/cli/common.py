@@ -1,0 +1,72 @@
+"""Options and output that several commands share."""
+
+import json
+import logging
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+
+import click
+
+from bridge import log
+from bridge.outbox.story import summary
+from bridge.outbox.workers import Workers
+from bridge.project import load_project
+from bridge.store import open_database
+from bridge.store.migrations import migrate
+from bridge.store.records import Message
+from bridge.text import one_line
+
+BY = "the command line"
+_COLOURS = {
+    "accepted": "green",
+    "held": "yellow",
+    "unknown": "magenta",
+    "failed": "red",
+    "skipped": "bright_black",
+}
+
+config_option = click.option(
+    "--config", metavar="FILE", help="The configuration. Default: $BRIDGE_CONFIG, else config.toml."
+)
+json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+
+
+@contextmanager
+def opened(config: str | None) -> Iterator[Workers]:
+    """The project and its database. On leaving, waits for any attempt that the command began."""
+    log.configure(logging.ERROR)
+    project = load_project(config)
+    workers = Workers(project, open_database(project.config.server.database, connections=2))
+    try:
+        migrate(workers.db)
+        yield workers
+    finally:
+        workers.finish()
+        workers.db.close()
+
+
+def print_json(document: object) -> None:
+    click.echo(json.dumps(document, indent=2))
+
+
+def coloured(state: str, width: int = 0) -> str:
+    return click.style(state.ljust(width), fg=_COLOURS.get(state))
+
+
+def print_table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
+    cells = [header, *([one_line(cell) for cell in row] for row in rows)]
+    widths = [max(len(row[column]) for row in cells) for column in range(len(header))]
+    for row in cells:
+        click.echo("  ".join(map(coloured, row[:-1], widths)) + "  " + row[-1])
+
+
+def print_messages(found: Iterable[Message], *, as_json: bool, when_empty: str = "No messages.") -> None:
+    listed = [summary(message) for message in found]
+    if as_json:
+        print_json(listed)
+    elif not listed:
+        click.echo(when_empty)
+    else:
+        columns = ("state", "route", "recipient", "key", "delivery", "provider_id", "reason", "detail")
+        used = [name for name in columns if any(row[name] for row in listed)]
+        print_table([name.upper() for name in used], [[row[name] or "-" for name in used] for row in listed])

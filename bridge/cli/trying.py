@@ -1,0 +1,131 @@
+"""Trying routes out, on sample events or your own."""
+
+import json
+import secrets
+import time
+from pathlib import Path
+
+import click
+
+from bridge import previews, samples
+from bridge.cli.common import config_option, json_option, print_json
+from bridge.net.http import HttpClient, HttpFailure, Reply
+from bridge.net.incoming import BadBody, parse_object
+from bridge.project import Project, load_project
+from bridge.sources import Source
+from bridge.sources.base import Json
+from bridge.states import State
+from bridge.text import suggestion
+
+_EVENT_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+
+
+@click.command()
+@click.argument("route")
+@click.argument("event", metavar="[EVENT.json]", required=False, type=_EVENT_FILE)
+@click.option(
+    "--html", type=click.Path(dir_okay=False, path_type=Path), help="Write the HTML part to this file."
+)
+@config_option
+@json_option
+def preview(route: str, event: Path | None, html: Path | None, config: str | None, as_json: bool) -> None:
+    """Render a route's mail without sending it."""
+    try:
+        _, drafts = previews.preview(load_project(config), route, _read_event(event) if event else None)
+    except (previews.NoPreview, BadBody) as error:
+        raise click.ClickException(str(error)) from None
+    draft = drafts[0]
+    if draft.state is State.HELD:
+        raise click.ClickException(f"The mail would be held: {draft.detail}")
+    shown = {
+        "key": draft.key,
+        "state": draft.state,
+        "reason": draft.reason or None,
+        "detail": draft.detail or None,
+    }
+    if email := draft.email:
+        shown |= {"from": str(email.sender), "to": email.to, "subject": email.subject}
+        shown |= {"text": email.text, "html": email.html}
+    if email and html:
+        try:
+            html.write_text(email.html, encoding="utf-8")
+        except OSError as error:
+            raise click.ClickException(f"Cannot write {html}: {error.strerror}.") from None
+    if as_json:
+        print_json(shown)
+    elif email is None:
+        click.echo(f"No mail: {draft.state} ({draft.reason}). {draft.detail}")
+    else:
+        click.echo(f"From: {email.sender}\nTo: {email.to}\nSubject: {email.subject}\nKey: {draft.key}\n")
+        click.echo(email.text, nl=False)
+
+
+@click.command()
+@click.argument("event")
+@click.option(
+    "--to", default="customer@example.com", show_default=True, help="The sample customer's address."
+)
+@click.option("--url", help="The running bridge. Default: this machine, at --port.")
+@click.option(
+    "--port", type=click.IntRange(1, 65535), envvar="PORT", default=8000, help="Default: $PORT, else 8000."
+)
+@config_option
+def trigger(event: str, to: str, url: str | None, port: int, config: str | None) -> None:
+    """Sign an event and post it to a running bridge.
+
+    EVENT is a ready route's name, an event type such as invoice.paid, or a JSON file.
+    """
+    project, unique = load_project(config), secrets.token_hex(6)
+    if event.lower().endswith(".json"):
+        payload, event_id, source_type = _read_event(Path(event)), f"msg_{unique}", None
+    elif sample := addressed_sample(event, to, unique):
+        payload, event_id, source_type = sample.payload, sample.event_id, sample.source_type
+    else:
+        hint = suggestion(event, samples.SAMPLE_NAMES) or f" There are: {', '.join(samples.SAMPLE_NAMES)}."
+        raise click.ClickException(f'There is no sample "{event}".{hint}')
+    source = _source_for(project, str(payload.get("type")), source_type)
+    if not source.settings.secret:
+        raise click.ClickException(f"sources.{source.name}.secret is empty. Set it as it is for the server.")
+    url = (url or f"http://127.0.0.1:{port}").rstrip("/").removesuffix(f"/webhooks/{source.name}")
+    try:
+        reply = post_event(url, source, event_id, payload)
+    except HttpFailure as failure:
+        raise click.ClickException(f"{url}: {failure}. Is `email-bridge serve` running?") from None
+    click.echo(f"{reply.status} {json.dumps(reply.json(), indent=2)}")
+    if reply.status >= 300:
+        raise SystemExit(1)
+
+
+def addressed_sample(name: str, to: str, unique: str) -> samples.Sample | None:
+    sample = samples.sample(name, now=time.time(), email=to, unique=unique)
+    if sample and sample.source_type == "stripe":
+        # Stripe's API does not know the sample's customer, so the event has to carry the address.
+        sample.payload["data"]["object"]["customer_email"] = to
+    return sample
+
+
+def post_event(url: str, source: Source, event_id: str, payload: Json) -> Reply:
+    body = json.dumps(payload).encode()
+    headers = {"Content-Type": "application/json", **source.sign(event_id, body)}
+    return HttpClient().request(
+        "POST", f"{url}/webhooks/{source.name}", headers=headers, body=body, timeout=30
+    )
+
+
+def _source_for(project: Project, event_type: str, source_type: str | None) -> Source:
+    candidates = [s for s in project.sources.values() if source_type in (None, s.settings.type)]
+    for source in candidates:
+        if event_type.lower() in map(str.lower, project.router.event_types(source.name)):
+            return source
+    if source_type and candidates:
+        return candidates[0]
+    raise click.ClickException(f'No route is on the event type "{event_type}".')
+
+
+def _read_event(path: Path) -> Json:
+    try:
+        return parse_object(path.read_bytes())
+    except OSError as error:
+        raise click.ClickException(f"Cannot read {path}: {error.strerror}.") from None
+    except BadBody as error:
+        raise click.ClickException(f"{path}: {error}") from None

@@ -1,0 +1,118 @@
+"""One process's running bridge: its database, its send threads and its background loops."""
+
+import threading
+import time
+from collections import Counter
+from collections.abc import Callable
+from functools import partial
+
+from bridge import log
+from bridge.outbox import alerts, background, evidence, upkeep
+from bridge.outbox.workers import Workers
+from bridge.project import Project
+from bridge.store import Database, StoreUnavailable, Tx, flags
+from bridge.store.migrations import migrate
+
+_SENDER_SILENT_FOR = 30.0
+
+
+class Service:
+    def __init__(self, project: Project, db: Database, clock: Callable[[], float] = time.time) -> None:
+        self.project, self.db, self.clock = project, db, clock
+        self.workers = Workers(project, db)
+        self._threads: list[threading.Thread] = []
+        self._lock = threading.Lock()
+        self._refusals: Counter[tuple[str, str]] = Counter()
+        self._sender_seen = 0.0
+
+    def set_up(self) -> None:
+        """Once before serving. Any number of processes may do it at the same time."""
+        migrate(self.db)
+        if count := self.db.write(lambda tx: upkeep.replan_held_if_changed(tx, self.project)):
+            log.info("the configuration or templates changed, so held mail is tried again", messages=count)
+
+    def start(self) -> None:
+        with self._lock:
+            if self._threads:
+                return
+            if self.workers.stopping.is_set():
+                self.workers = Workers(self.project, self.db)
+            self._sender_seen = time.monotonic()
+            self._threads = [threading.Thread(target=self._send_forever, name="sender", daemon=True)]
+            for name, (every, chore) in self.chores().items():
+                run = partial(self._repeat, every, chore)
+                self._threads.append(threading.Thread(target=run, name=name, daemon=True))
+            for thread in self._threads:
+                thread.start()
+
+    def stop_claiming(self) -> None:
+        self.workers.stopping.set()
+
+    def stop(self) -> None:
+        """Returns when every attempt in flight has ended and is recorded."""
+        with self._lock:
+            threads, self._threads = self._threads, []
+        self.stop_claiming()
+        self.db.work_due.set()
+        for thread in threads[:1]:  # The sender may be between a claim and its thread.
+            thread.join()
+        self.workers.finish()
+        for thread in threads[1:]:
+            thread.join(1)
+        self.db.close()
+
+    @property
+    def sender_is_running(self) -> bool:
+        return bool(self._threads) and time.monotonic() - self._sender_seen < _SENDER_SILENT_FOR
+
+    def count_refusal(self, endpoint: str, cause: str) -> None:
+        """Kept in memory for a moment, so that a stranger's requests cannot each cost a commit."""
+        with self._lock:
+            self._refusals["refused", f"{endpoint} {cause}"] += 1
+
+    def chores(self) -> dict[str, tuple[float, Callable[[], None]]]:
+        """Each has its own thread, as some wait on the network."""
+        server = self.project.config.server
+        chores: dict[str, tuple[float, Callable[[], None]]] = {
+            "upkeep": (0.5, self._tend),
+            "evidence": (1, partial(evidence.search_for_unknown, self.project, self.db)),
+            "retention": (min(60, max(1, server.keep_content)), upkeep.Retention(self.project, self.db).run),
+        }
+        if server.alert_url:
+            chores["alerts"] = (2, partial(alerts.send_alerts, server.alert_url, self.db))
+        return chores
+
+    def _tend(self) -> None:
+        with self._lock:
+            refusals, self._refusals = self._refusals, Counter()
+
+        def write(tx: Tx) -> None:
+            tx.counts.update(refusals)
+            flags.put(tx, "written", tx.now)
+
+        if refusals or self.db.write_failure:  # A write that works tells /healthz that the fault is over.
+            self.db.write(write)
+        upkeep.tend_messages(self.project, self.db)
+
+    def _send_forever(self) -> None:
+        workers = self.workers
+        while not workers.stopping.is_set():
+            self._sender_seen = time.monotonic()
+            self.db.work_due.clear()
+            wait = _guarded(partial(background.start_due_work, workers))
+            self.db.work_due.wait(1 if wait is None else wait)
+
+    def _repeat(self, every: float, chore: Callable[[], None]) -> None:
+        stopping = self.workers.stopping
+        while not stopping.wait(every):
+            _guarded(chore)
+
+
+def _guarded(step: Callable[[], float | None]) -> float | None:
+    try:
+        return step()
+    except StoreUnavailable as error:
+        log.warning("database unavailable", error=str(error))
+    except Exception:
+        log.exception("background work failed")
+    return None

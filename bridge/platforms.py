@@ -1,0 +1,60 @@
+"""On a known hosting platform, refuses the two set-ups that lose mail without a sound."""
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+
+from bridge.config.errors import Problems
+from bridge.project import Project
+from bridge.store import is_postgres
+
+_REMEDIES = {
+    "Heroku": "Add PostgreSQL with `heroku addons:create heroku-postgresql`, which sets DATABASE_URL",
+    "Render": "Attach a disk at /var/data and set DATABASE_URL=/var/data/bridge.db, or use PostgreSQL",
+    "Fly.io": "Mount a volume at /data and set DATABASE_URL=/data/bridge.db, or use PostgreSQL",
+    "Railway": "Attach a volume at /data and set DATABASE_URL=/data/bridge.db, or use PostgreSQL",
+}
+_MARKERS = {"DYNO": "Heroku", "RENDER": "Render", "FLY_APP_NAME": "Fly.io"}
+_SCRATCH = ("/", "/tmp", "/var/tmp", "/run", "/dev", "/dev/shm")
+
+
+def platform_marked_by(variable: str) -> str | None:
+    # Railway's tokens are for its command line, on a developer's own machine.
+    is_railway = variable.startswith("RAILWAY_") and not variable.endswith("TOKEN")
+    return "Railway" if is_railway else _MARKERS.get(variable)
+
+
+def check_platform(project: Project, environ: Mapping[str, str] = os.environ) -> None:
+    platform = next(
+        filter(None, (platform_marked_by(name) for name, value in environ.items() if value)), None
+    )
+    if platform is None:
+        return
+    config, problems = project.config, Problems(project.config.path)
+    database = config.server.database
+    is_safe = is_postgres(database) or config.server.ephemeral_ok
+    if not is_safe and not _is_on_a_volume(Path(database), config.path, platform, environ):
+        problems.add(
+            f"server.database is a SQLite file on a disk that {platform} wipes at each restart, and with it "
+            f"the duplicate guard and all queued mail. {_REMEDIES[platform]}. "
+            "For a trial, set server.ephemeral_ok = true."
+        )
+    for name in {route.provider for route in project.router.enabled}:
+        if config.providers[name].type == "files":
+            problems.add(
+                f'providers.{name}.type is "files", so on {platform} no mail would reach anyone. '
+                "Choose a real provider: in the example, set MAIL_PROVIDER and MAIL_API_KEY."
+            )
+    problems.raise_any()
+
+
+def _is_on_a_volume(database: Path, config: Path, platform: str, environ: Mapping[str, str]) -> bool:
+    database = database.resolve()
+    if platform == "Heroku":
+        return False
+    if platform == "Railway":
+        volume = environ.get("RAILWAY_VOLUME_MOUNT_PATH")
+        return bool(volume and database.is_relative_to(Path(volume).resolve()))
+    mount = next(folder for folder in database.parents if folder.is_mount())
+    # A mount that holds the deployed code is replaced with each deploy.
+    return str(mount) not in _SCRATCH and not config.resolve().is_relative_to(mount)

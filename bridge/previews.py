@@ -1,0 +1,70 @@
+"""Running a route on an event with no database, and sending nothing."""
+
+import time
+
+from bridge import samples
+from bridge.config import ConfigError
+from bridge.project import Project, build_project
+from bridge.routing.planning import Draft
+from bridge.routing.route import Route
+from bridge.sources import Event
+from bridge.sources.base import Json
+from bridge.text import one_line, suggestion
+
+
+class NoPreview(Exception):
+    pass
+
+
+def preview(project: Project, route_name: str, payload: Json | None = None) -> tuple[Event, list[Draft]]:
+    """Lookups get a sample customer and subscription. Raises NoPreview or BadBody."""
+    project = _for_previews(project, route_name)
+    route, now = project.router.routes[route_name], time.time()
+    event = (
+        _sample_event(project, route, now) if payload is None else _given_event(project, route, payload, now)
+    )
+    scope = project.router.scope(event, now, samples.sample_look_up("customer@example.com"))
+    return event, project.router.plan(route, scope, now, now)
+
+
+def _for_previews(project: Project, route_name: str) -> Project:
+    """The route alone, switched on, with test events let through and someone to address."""
+    config = project.config
+    if route_name not in config.routes:
+        hint = suggestion(route_name, config.routes) or f" The routes are: {', '.join(config.routes)}."
+        raise NoPreview(f'There is no route "{one_line(route_name)}".{hint}')
+    settings = config.routes[route_name]
+    to = "operator@example.com" if settings.to == "" else settings.to
+    changes = {
+        "routes": {route_name: settings.model_copy(update={"enabled": True, "to": to})},
+        "mail": config.mail.model_copy(update={"test_events": "send"}),
+    }
+    try:
+        return build_project(config.model_copy(update=changes), project.templates)
+    except ConfigError as error:
+        raise NoPreview(str(error)) from None
+
+
+def _sample_event(project: Project, route: Route, now: float) -> Event:
+    for name, event_type in route.on:
+        source = project.sources[name]
+        for sample in filter(
+            None, [samples.sample(route.name, now=now), samples.sample(event_type, now=now)]
+        ):
+            if (
+                sample.source_type == source.settings.type
+                and sample.payload["type"].lower() == event_type.lower()
+            ):
+                return source.read(sample.payload, sample.event_id, now)
+    raise NoPreview(f"There is no built-in sample for {route.name}. Run `preview {route.name} EVENT.json`.")
+
+
+def _given_event(project: Project, route: Route, payload: Json, now: float) -> Event:
+    sources = [
+        name for name, event_type in route.on if event_type.lower() == str(payload.get("type")).lower()
+    ]
+    if not sources:
+        listed = ", ".join(event_type for _, event_type in route.on)
+        found = one_line(str(payload.get("type")))[:100]
+        raise NoPreview(f'The event\'s type is "{found}", but routes.{route.name} is on: {listed}.')
+    return project.sources[sources[0]].read(payload, "preview", now)

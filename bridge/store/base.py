@@ -1,0 +1,89 @@
+"""What both databases offer: a transaction, and a way to run work inside one."""
+
+import threading
+from abc import ABC, abstractmethod
+from collections import Counter
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
+from typing import Any, ClassVar, TypeVar
+
+T = TypeVar("T")
+Clock = Callable[[], float]
+Row = tuple[Any, ...]
+
+PATIENCE = 3.0  # Seconds to wait for a connection or a lock before calling the database unavailable.
+
+
+class StoreUnavailable(Exception):
+    """The work was not committed, as far as we can tell. The text never holds a credential."""
+
+
+class NewerDatabase(Exception):
+    pass
+
+
+class Tx(ABC):
+    """Queries use `?` for parameters."""
+
+    for_update: ClassVar[str] = ""
+    skip_locked: ClassVar[str] = ""
+    types: ClassVar[dict[str, str]]  # The words in which the two schemas differ.
+
+    def __init__(self, now: float) -> None:
+        self.now = now  # By the database's clock, which all instances share.
+        self.counts: Counter[tuple[str, str]] = Counter()  # Added to the counters at commit.
+        self.cache: dict[str, Any] = {}
+        self.erased_content = False
+        self.made_work_due = False
+
+    @abstractmethod
+    def rows(self, sql: str, values: Sequence[object] = ()) -> list[Row]: ...
+
+    @abstractmethod
+    def run(self, sql: str, values: Sequence[object] = ()) -> int:
+        """Returns how many rows changed."""
+
+    @abstractmethod
+    def run_many(self, sql: str, rows: Sequence[Sequence[object]]) -> None: ...
+
+    def value(self, sql: str, values: Sequence[object] = ()) -> Any:
+        found = self.rows(sql, values)
+        return found[0][0] if found else None
+
+    def lock(self, *names: str) -> None:  # noqa: B027
+        """Exclude other transactions that name the same thing. SQLite's one writer excludes them all."""
+
+    def try_lock(self, name: str) -> bool:
+        return True
+
+    def continue_ids(self, table: str) -> None:  # noqa: B027
+        """After rows were inserted with ids of their own."""
+
+
+class Database(ABC):
+    def __init__(self) -> None:
+        self.write_failure: str | None = None  # Why the latest write failed, if it did.
+        self.work_due = threading.Event()  # Wakes this process's background sender; others poll.
+
+    @abstractmethod
+    def write(self, work: Callable[[Tx], T]) -> T:
+        """Run `work` and return once it is durable.
+
+        It may be run again after a rollback, so it must change nothing but the database: no network
+        call, and no edit to an object made outside it.
+        """
+
+    @abstractmethod
+    def read(self, work: Callable[[Tx], T]) -> T: ...
+
+    @abstractmethod
+    def long_transaction(self, *, writes: bool) -> AbstractContextManager[Tx]:
+        """One consistent transaction with no time limit, for migrations and copies."""
+
+    @abstractmethod
+    def close(self) -> None:
+        """Drop every connection, as is needed before a fork. The next use connects again."""
+
+
+def placeholders(count: int) -> str:
+    return ", ".join("?" * count)

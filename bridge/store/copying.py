@@ -1,0 +1,52 @@
+"""Moving a whole bridge to another database."""
+
+from collections.abc import Callable
+
+from bridge.store.base import Database, Tx, placeholders
+from bridge.store.migrations import migrate
+
+_BATCH = 500
+# Each table and its primary key, which is always its first columns.
+TABLES = {
+    "flags": ("name",),
+    "events": ("id",),
+    "payloads": ("event_id",),
+    "mentions": ("digest", "role", "event_id"),
+    "messages": ("id",),
+    "requests": ("message_id",),
+    "attempts": ("message_id", "number"),
+    "notes": ("id",),
+    "deliveries": ("id",),
+    "suppressions": ("address",),
+    "gates": ("provider",),
+    "counters": ("kind", "name", "shard"),
+}
+
+
+class TargetInUse(Exception):
+    pass
+
+
+def copy_database(source: Database, target: Database, progress: Callable[[str, int], None]) -> None:
+    """All or nothing, from one snapshot of the source."""
+    migrate(source)
+    migrate(target)
+    with source.long_transaction(writes=False) as reading, target.long_transaction(writes=True) as writing:
+        if any(writing.rows(f"SELECT 1 FROM {table} LIMIT 1") for table in ("events", "suppressions")):
+            raise TargetInUse("The target already holds events or suppressions. Copy into an empty database.")
+        for table, key in TABLES.items():
+            writing.run(f"DELETE FROM {table}")
+            progress(table, _copy_table(reading, writing, table, key))
+            if key == ("id",):
+                writing.continue_ids(table)
+
+
+def _copy_table(reading: Tx, writing: Tx, table: str, key: tuple[str, ...]) -> int:
+    order, copied = ", ".join(key), 0
+    rows = reading.rows(f"SELECT * FROM {table} ORDER BY {order} LIMIT {_BATCH}")
+    while rows:
+        writing.run_many(f"INSERT INTO {table} VALUES ({placeholders(len(rows[0]))})", rows)
+        copied += len(rows)
+        rest = f"WHERE ({order}) > ({placeholders(len(key))}) ORDER BY {order} LIMIT {_BATCH}"
+        rows = reading.rows(f"SELECT * FROM {table} {rest}", rows[-1][: len(key)])
+    return copied

@@ -1,0 +1,130 @@
+"""Messages and their frozen requests."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import fields
+from operator import attrgetter
+
+from bridge.store.base import Tx, placeholders
+from bridge.store.records import Message
+
+_COLUMNS = [column.name for column in fields(Message) if column.name != "stored"]
+_INSERTED = [name for name in _COLUMNS if name != "id"]
+_SELECT = f"SELECT {', '.join(_COLUMNS)} FROM messages"
+_INSERT = (
+    f"INSERT INTO messages ({', '.join(_INSERTED)}) VALUES ({placeholders(len(_INSERTED))}) RETURNING id"
+)
+_STATE = _COLUMNS.index("state")
+_row_of, _inserted_values = attrgetter(*_COLUMNS), attrgetter(*_INSERTED)
+
+
+def select(tx: Tx, clauses: str, values: Sequence[object] = ()) -> list[Message]:
+    """For the store's own modules."""
+    return [Message(*row, stored=row) for row in tx.rows(f"{_SELECT} {clauses}", values)]  # type: ignore[misc]
+
+
+def stored_state(message: Message) -> str | None:
+    return str(message.stored[_STATE]) if message.stored else None
+
+
+def save(tx: Tx, message: Message, *, quietly: bool = False) -> None:
+    """Insert it, or write the columns that changed: each one written costs its indexes too.
+
+    `quietly` is for bookkeeping that should not make an open page's buttons stale.
+    """
+    if message.stored == _row_of(message):
+        return
+    if not quietly:
+        message.updated_at = tx.now
+        message.version += 1
+    if message.stored:
+        changed = {
+            name: new
+            for name, old, new in zip(_COLUMNS, message.stored, _row_of(message), strict=True)
+            if old != new
+        }
+        assignments = " = ?, ".join(changed)
+        tx.run(f"UPDATE messages SET {assignments} = ? WHERE id = ?", [*changed.values(), message.id])
+        tx.counts["state", str(message.stored[_STATE])] -= 1
+    else:
+        message.id = tx.value(_INSERT, _inserted_values(message))
+    tx.counts["state", str(message.state)] += 1
+    message.stored = _row_of(message)
+
+
+def get(tx: Tx, message_id: int) -> Message | None:
+    return next(iter(select(tx, "WHERE id = ?", [message_id])), None)
+
+
+def line_lock(order_key: str) -> str:
+    return f"line:{order_key}"
+
+
+def locked(tx: Tx, message: Message) -> Message:
+    """The message as it is now, locked until the commit."""
+    if message.order_key:  # Always the line before the row, so that two writers cannot deadlock.
+        tx.lock(line_lock(message.order_key))
+    return select(tx, f"WHERE id = ?{tx.for_update}", [message.id])[0]
+
+
+def with_key(tx: Tx, key: str) -> Message | None:
+    return next(iter(select(tx, "WHERE key = ?", [key])), None)
+
+
+def of_event(tx: Tx, event_id: int) -> list[Message]:
+    return select(tx, "WHERE event_id = ? ORDER BY id", [event_id])
+
+
+def of_events(tx: Tx, event_ids: Collection[int]) -> list[Message]:
+    clauses = f"WHERE event_id IN ({placeholders(len(event_ids))})"
+    found = select(tx, clauses, list(event_ids)) if event_ids else []
+    return sorted(found, key=lambda message: -message.id)
+
+
+def with_provider_id(tx: Tx, provider_id: str) -> list[Message]:
+    return select(tx, "WHERE provider_id = ?", [provider_id])
+
+
+def without_receipt(tx: Tx, correlation: str) -> list[Message]:
+    return select(tx, "WHERE correlation = ? AND provider_id IS NULL", [correlation])
+
+
+def newest(
+    tx: Tx,
+    limit: int,
+    *,
+    before: int | None = None,
+    state: str | None = None,
+    route: str | None = None,
+    address: str | None = None,
+) -> list[Message]:
+    # One person has few messages, but the planner cannot know that: hide the other indexes from it.
+    hide = " || ''" if address else ""
+    filters = {"id < ?": before, "address = ?": address, f"state{hide} = ?": state, f"route{hide} = ?": route}
+    given = {clause: value for clause, value in filters.items() if value}
+    where = f"WHERE {' AND '.join(given)}" if given else ""
+    return select(tx, f"{where} ORDER BY id DESC LIMIT ?", [*given.values(), limit])
+
+
+def put_request(tx: Tx, message_id: int, request: bytes) -> None:
+    sql = (
+        "INSERT INTO requests VALUES (?, ?) ON CONFLICT (message_id) DO UPDATE SET request = excluded.request"
+    )
+    tx.run(sql, [message_id, request])
+
+
+def request(tx: Tx, message_id: int) -> bytes | None:
+    found: bytes | None = tx.value("SELECT request FROM requests WHERE message_id = ?", [message_id])
+    return found
+
+
+def requests_after(tx: Tx, message_id: int, limit: int) -> list[tuple[int, str, bytes]]:
+    """Each message's id, provider type and request."""
+    return tx.rows(
+        "SELECT message_id, (SELECT provider_type FROM messages WHERE id = message_id), request"
+        " FROM requests WHERE message_id > ? ORDER BY message_id LIMIT ?",
+        [message_id, limit],
+    )
+
+
+def erase_request(tx: Tx, message_id: int) -> None:
+    tx.erased_content |= bool(tx.run("DELETE FROM requests WHERE message_id = ?", [message_id]))

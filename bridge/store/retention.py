@@ -1,0 +1,65 @@
+"""Removing what is old, a small batch at a time. Ids grow with time, so the walks stop early."""
+
+from itertools import takewhile
+
+from bridge.store.base import Tx, placeholders
+
+_BATCH = 200
+
+
+def remove_content(tx: Tx, cutoff: float, after: int) -> int | None:
+    """Payloads and requests of events whose mail finished before `cutoff`. Returns where to go on."""
+    old = _received_before(tx, cutoff, after, "kept = 1")
+    if done := _finished_before(tx, old, cutoff):
+        _delete_content(tx, done)
+        tx.run(f"UPDATE events SET kept = 0 WHERE id IN ({placeholders(len(done))})", done)
+    return old[-1] if len(old) == _BATCH else None
+
+
+def remove_history(tx: Tx, cutoff: float, after: int) -> int | None:
+    """Everything about such events, keys included."""
+    old = _received_before(tx, cutoff, after, "kept >= 0")
+    if done := _finished_before(tx, old, cutoff):
+        listed = placeholders(len(done))
+        _delete_content(tx, done)
+        for table in ("attempts", "notes", "deliveries"):
+            tx.run(f"DELETE FROM {table} WHERE message_id IN ({_messages_of(done)})", done)
+        for (state,) in tx.rows(f"DELETE FROM messages WHERE event_id IN ({listed}) RETURNING state", done):
+            tx.counts["state", state] -= 1
+        tx.run(f"DELETE FROM mentions WHERE event_id IN ({listed})", done)
+        tx.run(f"DELETE FROM events WHERE id IN ({listed})", done)
+    return old[-1] if len(old) == _BATCH else None
+
+
+def remove_strangers(tx: Tx, cutoff: float, after: int) -> int | None:
+    """Delivery events that never found a message: they were about someone else's mail."""
+    batch = f"SELECT id FROM deliveries WHERE message_id IS NULL AND at < ? LIMIT {_BATCH}"
+    return after if tx.run(f"DELETE FROM deliveries WHERE id IN ({batch})", [cutoff]) == _BATCH else None
+
+
+def _received_before(tx: Tx, cutoff: float, after: int, condition: str) -> list[int]:
+    sql = f"SELECT id, received FROM events WHERE {condition} AND id > ? ORDER BY id LIMIT {_BATCH}"
+    return [event_id for event_id, _ in takewhile(lambda row: row[1] < cutoff, tx.rows(sql, [after]))]
+
+
+def _finished_before(tx: Tx, event_ids: list[int], cutoff: float) -> list[int]:
+    if not event_ids:
+        return []
+    sql = (
+        f"SELECT event_id, state, updated_at FROM messages WHERE event_id IN ({placeholders(len(event_ids))})"
+    )
+    wanted = {
+        event_id
+        for event_id, state, updated_at in tx.rows(sql + tx.for_update, event_ids)
+        if state not in ("accepted", "failed", "skipped") or updated_at >= cutoff
+    }
+    return [event_id for event_id in event_ids if event_id not in wanted]
+
+
+def _messages_of(event_ids: list[int]) -> str:
+    return f"SELECT id FROM messages WHERE event_id IN ({placeholders(len(event_ids))})"
+
+
+def _delete_content(tx: Tx, event_ids: list[int]) -> None:
+    tx.run(f"DELETE FROM requests WHERE message_id IN ({_messages_of(event_ids)})", event_ids)
+    tx.run(f"DELETE FROM payloads WHERE event_id IN ({placeholders(len(event_ids))})", event_ids)

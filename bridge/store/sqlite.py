@@ -1,0 +1,244 @@
+"""SQLite through sqlite-utils. One thread writes, and all work that is waiting shares its next commit."""
+
+import fcntl
+import queue
+import sqlite3
+import threading
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing, contextmanager, nullcontext, suppress
+from pathlib import Path
+from typing import Any, ClassVar
+
+import sqlite_utils
+
+from bridge.store import counters
+from bridge.store.base import PATIENCE, Clock, Database, Row, StoreUnavailable, T, Tx
+
+_READERS = 4
+_LARGEST_BATCH = 128
+_SCRUB_AFTER = 1.0
+_PRAGMAS = (
+    "journal_mode = WAL",
+    "synchronous = FULL",  # A 2xx must survive a power cut.
+    "secure_delete = ON",  # Erased content must not linger in free pages.
+    "wal_autocheckpoint = 4000",
+    "journal_size_limit = 67108864",
+)
+
+
+class _SqliteTx(Tx):
+    types: ClassVar = {"id": "INTEGER PRIMARY KEY", "bytes": "BLOB", "clustered": "WITHOUT ROWID"}
+
+    def __init__(self, db: sqlite_utils.Database, now: float) -> None:
+        super().__init__(now)
+        self._db = db
+
+    def rows(self, sql: str, values: Sequence[object] = ()) -> list[Row]:
+        return self._db.execute(sql, values).fetchall()
+
+    def run(self, sql: str, values: Sequence[object] = ()) -> int:
+        return self._db.execute(sql, values).rowcount
+
+    def run_many(self, sql: str, rows: Sequence[Sequence[object]]) -> None:
+        self._db.conn.executemany(sql, rows)
+
+
+class _Job:
+    __slots__ = ("done", "error", "result", "unowned", "work")
+
+    def __init__(self, work: Callable[[Tx], Any]) -> None:
+        self.work = work
+        self.result: Any = None
+        self.error: BaseException | None = None
+        self.unowned = threading.Lock()  # Taken by the writer to run it, or by its caller to give up.
+        self.done = threading.Lock()
+        self.done.acquire()
+
+
+class Sqlite(Database):
+    def __init__(self, path: Path, clock: Clock | None = None) -> None:
+        super().__init__()
+        self.path = path
+        self._clock = clock or time.time
+        self._jobs: queue.SimpleQueue[_Job | None] = queue.SimpleQueue()
+        self._starting = threading.Lock()
+        self._writer: threading.Thread | None = None
+        self._connection: sqlite_utils.Database | None = None
+        self._idle_readers: list[sqlite_utils.Database] = []
+        self._reader_places = threading.Semaphore(_READERS)
+        self._scrub_at: float | None = None
+
+    def write(self, work: Callable[[Tx], T]) -> T:
+        if self._writer is None:
+            self._start_writer()
+        job = _Job(work)
+        self._jobs.put(job)
+        if not job.done.acquire(timeout=PATIENCE):
+            if job.unowned.acquire(blocking=False):
+                self.write_failure = "the database is locked"
+                raise StoreUnavailable(self.write_failure)
+            job.done.acquire()
+        if job.error is not None:
+            raise job.error
+        return job.result  # type: ignore[no-any-return]
+
+    def read(self, work: Callable[[Tx], T]) -> T:
+        if not self._reader_places.acquire(timeout=PATIENCE):
+            raise StoreUnavailable("the database is busy")
+        try:
+            with _translated():
+                try:
+                    db = self._idle_readers.pop()
+                except IndexError:
+                    db = self._connect()
+                result = work(_SqliteTx(db, self._clock()))
+            self._idle_readers.append(db)
+            return result
+        finally:
+            self._reader_places.release()
+
+    @contextmanager
+    def long_transaction(self, *, writes: bool) -> Iterator[Tx]:
+        with _translated(), self._write_lock() if writes else nullcontext(), closing(self._connect()) as db:
+            db.execute("BEGIN IMMEDIATE" if writes else "BEGIN")
+            yield _SqliteTx(db, self._clock())
+            db.execute("COMMIT")
+
+    def back_up(self, target: Path) -> None:
+        with _translated(), closing(self._connect()) as db, closing(sqlite3.connect(target)) as copy:
+            db.conn.backup(copy)
+
+    def close(self) -> None:
+        with self._starting:
+            if self._writer is not None:
+                self._jobs.put(None)
+                self._writer.join(PATIENCE)
+                self._writer = None
+        while self._idle_readers:
+            self._idle_readers.pop().close()
+
+    def _connect(self) -> sqlite_utils.Database:
+        if sqlite3.sqlite_version_info < (3, 35):
+            raise StoreUnavailable(
+                f"SQLite 3.35 or newer is needed; this Python has {sqlite3.sqlite_version}"
+            )
+        connection = sqlite3.connect(
+            self.path, timeout=PATIENCE - 1, isolation_level=None, check_same_thread=False
+        )
+        db = sqlite_utils.Database(connection, recursive_triggers=False, execute_plugins=False)
+        for pragma in _PRAGMAS:
+            db.execute(f"PRAGMA {pragma}").fetchall()
+        return db
+
+    @contextmanager
+    def _write_lock(self) -> Iterator[None]:
+        # SQLite's own waiting polls and is unfair. With a kernel lock, processes take turns.
+        with Path(f"{self.path}-lock").open("ab", buffering=0) as file:
+            fcntl.flock(file, fcntl.LOCK_EX)
+            yield
+
+    def _start_writer(self) -> None:
+        with self._starting:
+            if self._writer is None:
+                self._writer = threading.Thread(target=self._write_forever, name="writer", daemon=True)
+                self._writer.start()
+
+    def _write_forever(self) -> None:
+        while True:
+            try:
+                job = self._jobs.get(timeout=None if self._scrub_at is None else _SCRUB_AFTER)
+            except queue.Empty:
+                self._scrub()
+                continue
+            if job is None:
+                break
+            self._write_batch(job)
+            if self._scrub_at is not None and time.monotonic() > self._scrub_at:
+                self._scrub()
+        if self._scrub_at is not None:
+            self._scrub()
+        self._disconnect()
+
+    def _write_batch(self, first: _Job) -> None:
+        batch: list[_Job] = []
+        try:
+            with _translated(), self._write_lock():
+                batch = self._take_waiting(first)
+                try:
+                    self._commit(batch)
+                except Exception as error:
+                    if _is_outage(error):
+                        raise
+                    self._commit_singly(batch)
+            self.write_failure = None
+        except StoreUnavailable as error:
+            self.write_failure = str(error)
+            self._disconnect()
+            batch = batch or self._take_waiting(first)
+            for job in batch:
+                job.error = StoreUnavailable(str(error))
+        for job in batch:
+            job.done.release()
+
+    def _take_waiting(self, first: _Job) -> list[_Job]:
+        jobs = [first]
+        while len(jobs) < _LARGEST_BATCH and not self._jobs.empty():
+            if (job := self._jobs.get()) is None:
+                self._jobs.put(None)
+                break
+            jobs.append(job)
+        return [job for job in jobs if job.unowned.acquire(blocking=False)]
+
+    def _commit_singly(self, batch: list[_Job]) -> None:
+        """One job raised, and must not take the others with it."""
+        for job in batch:
+            try:
+                with _translated():
+                    self._commit([job])
+            except Exception as error:
+                job.error = error
+
+    def _commit(self, batch: list[_Job]) -> None:
+        db = self._connection = self._connection or self._connect()
+        db.execute("BEGIN IMMEDIATE")
+        try:
+            tx = _SqliteTx(db, self._clock())
+            for job in batch:
+                job.result = job.work(tx)
+            counters.flush(tx)
+            db.execute("COMMIT")
+        except BaseException:
+            db.conn.rollback()
+            raise
+        if tx.made_work_due:
+            self.work_due.set()
+        if tx.erased_content and self._scrub_at is None:
+            self._scrub_at = time.monotonic() + _SCRUB_AFTER
+
+    def _scrub(self) -> None:
+        """Erased content lives on in the write-ahead log until that is emptied."""
+        self._scrub_at = time.monotonic() + 10 * _SCRUB_AFTER
+        with suppress(sqlite3.Error, OSError), self._write_lock(), closing(self._connect()) as db:
+            db.execute("PRAGMA busy_timeout = 100").fetchall()  # A backup may be reading: try later.
+            if not db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchall()[0][0]:
+                self._scrub_at = None
+
+    def _disconnect(self) -> None:
+        if self._connection is not None:
+            self._connection.close()
+            self._connection = None
+
+
+def _is_outage(error: Exception) -> bool:
+    return isinstance(error, sqlite3.OperationalError | OSError) or type(error) is sqlite3.DatabaseError
+
+
+@contextmanager
+def _translated() -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        if _is_outage(error):
+            raise StoreUnavailable(getattr(error, "strerror", None) or str(error)) from error
+        raise

@@ -1,0 +1,30 @@
+"""Addresses that get no mail, by digest, so that one can be erased and still be suppressed."""
+
+from bridge.addresses import address_digest
+from bridge.store.base import Tx
+from bridge.store.records import Suppression
+
+_SELECT = "SELECT address, recipient, reason, at FROM suppressions"
+
+
+def add(tx: Tx, recipient: str, reason: str) -> bool:
+    sql = "INSERT INTO suppressions VALUES (?, ?, ?, ?) ON CONFLICT (address) DO NOTHING"
+    return bool(tx.run(sql, [address_digest(recipient), recipient.lower(), reason, tx.now]))
+
+
+def remove(tx: Tx, address: str) -> bool:
+    return bool(tx.run("DELETE FROM suppressions WHERE address = ?", [address]))
+
+
+def get(tx: Tx, address: str) -> Suppression | None:
+    found = tx.rows(f"{_SELECT} WHERE address = ?", [address])
+    return Suppression(*found[0]) if found else None
+
+
+def newest(tx: Tx, limit: int, offset: int = 0) -> list[Suppression]:
+    sql = f"{_SELECT} ORDER BY at DESC, address DESC LIMIT ? OFFSET ?"
+    return [Suppression(*row) for row in tx.rows(sql, [limit, offset])]
+
+
+def forget_recipient(tx: Tx, address: str) -> None:
+    tx.run("UPDATE suppressions SET recipient = NULL WHERE address = ?", [address])

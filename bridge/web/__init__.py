@@ -1,0 +1,1 @@
+"""HTTP: webhooks, delivery events, health, metrics and the dashboard."""

@@ -1,0 +1,57 @@
+"""The Flask application for one running service."""
+
+from flask import Flask, Response, request
+from werkzeug.exceptions import HTTPException
+
+from bridge import log
+from bridge.outbox.service import Service
+from bridge.store import StoreUnavailable, flags
+from bridge.web import delivery, webhooks
+from bridge.web.replies import reply
+
+
+def build_app(service: Service) -> Flask:
+    app = Flask("bridge", static_folder=None)
+    app.url_map.merge_slashes = False  # Merging would answer with a redirect.
+    app.register_blueprint(webhooks.blueprint(service))
+    app.register_blueprint(delivery.blueprint(service))
+
+    @app.get("/healthz")
+    def health() -> Response:
+        try:
+            service.db.read(lambda tx: flags.get(tx, "schema"))
+            database = "unwritable" if service.db.write_failure else "ok"
+        except StoreUnavailable:
+            database = "unavailable"
+        sender = "ok" if service.sender_is_running else "stopped"
+        healthy = database == sender == "ok"
+        return reply(
+            200 if healthy else 503,
+            {"status": "ok" if healthy else "failing", "database": database, "sender": sender},
+        )
+
+    app.register_error_handler(HTTPException, _refused)
+    app.register_error_handler(StoreUnavailable, _database_unavailable)
+    app.register_error_handler(Exception, _unexpected)
+    return app
+
+
+def _refused(error: HTTPException) -> Response:
+    status, cause = error.code or 400, error.description
+    if request.url_rule is None and status == 404:
+        cause = "There is nothing here. Webhooks go to POST /webhooks/<source name>."
+    if request.method == "POST":
+        log.warning("refused", path=request.path[:100], status=status, error=cause)
+    response = reply(status, {"error": cause})
+    response.headers.extend((name, value) for name, value in error.get_headers() if name == "Allow")
+    return response
+
+
+def _database_unavailable(error: StoreUnavailable) -> Response:
+    log.warning("database unavailable", path=request.path[:100], error=str(error))
+    return reply(503, {"error": "The database cannot commit just now, so nothing is acknowledged."})
+
+
+def _unexpected(_error: Exception) -> Response:
+    log.exception("request failed", path=request.path[:100])
+    return reply(500, {"error": "An unexpected error; see the log."})

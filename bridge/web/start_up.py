@@ -1,0 +1,51 @@
+"""From a configuration file to a service that is ready to take webhooks."""
+
+import atexit
+import os
+from pathlib import Path
+
+from flask import Flask
+
+from bridge import advice, log
+from bridge.config import ConfigError
+from bridge.outbox.service import Service
+from bridge.platforms import check_platform
+from bridge.project import load_project
+from bridge.store import open_database
+from bridge.web.app import build_app
+
+
+def worker_count() -> int:
+    given = os.environ.get("WEB_CONCURRENCY", "").strip() or "2"
+    if not (given.isascii() and given.isdecimal() and 0 < int(given) <= 256):
+        raise ConfigError("WEB_CONCURRENCY must be a whole number from 1 to 256.")
+    return int(given)
+
+
+def prepared_service(config: str | Path | None) -> Service:
+    """Migrated, with no thread running and no connection open, so that it can be forked."""
+    log.configure()
+    project = load_project(config)
+    check_platform(project)
+    server = project.config.server
+    connections = max(1, server.database_connections // worker_count())
+    service = Service(project, open_database(server.database, connections=connections))
+    try:
+        service.set_up()
+    finally:
+        service.db.close()
+    log.info("configured", file=str(project.config.path), routes=len(project.router.enabled), ack=server.ack)
+    for warning in advice.warnings(project):
+        log.warning(warning)
+    return service
+
+
+def standalone_app(config: str | Path | None) -> Flask:
+    """For a server that we do not control, which may fork after loading it (`--preload`)."""
+    service = prepared_service(config)
+    app = build_app(service)
+    os.register_at_fork(before=service.stop, after_in_child=service.start)
+    app.before_request(service.start)  # For a process that forked, and still serves.
+    atexit.register(service.stop)
+    service.start()
+    return app

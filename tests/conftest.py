@@ -1,0 +1,106 @@
+import itertools
+import os
+from contextlib import ExitStack
+from functools import partial
+
+import pytest
+from hypothesis import settings
+
+from tests.support.harness import InProcess, Server, is_own_setting
+from tests.support.postgres import HOW_TO_GET, Cluster, find_postgres
+from tests.support.providers import simulator
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    report = yield
+    if report.skipped and os.environ.get("CI"):
+        report.outcome, report.longrepr = "failed", f"In CI a skip is a failure: {report.longrepr[2]}"
+    return report
+
+
+@pytest.fixture(autouse=True)
+def no_real_accounts(monkeypatch):
+    """Keeps tests away from the developer's own settings, AWS account and any metadata service."""
+    for name in list(filter(is_own_setting, os.environ)):
+        monkeypatch.delenv(name)
+    monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")
+    for name in ("AWS_CONFIG_FILE", "AWS_SHARED_CREDENTIALS_FILE", "BOTO_CONFIG"):
+        monkeypatch.setenv(name, os.devnull)
+
+
+@pytest.fixture
+def simulate(monkeypatch):
+    """Starts a simulated provider that lasts as long as the test."""
+    with ExitStack() as running:
+
+        def start(type, **switches):
+            sim = running.enter_context(simulator(type, **switches))
+            for name, value in sim.env.items():
+                monkeypatch.setenv(name, value)
+            return sim
+
+        yield start
+
+
+@pytest.fixture(scope="session")
+def postgres_installed():
+    if find_postgres() is None:
+        pytest.skip(f"needs PostgreSQL: {HOW_TO_GET}")
+
+
+@pytest.fixture(scope="session")
+def postgres(postgres_installed):
+    """Shared by the tests of one process. A test that stops a cluster starts its own."""
+    with Cluster() as cluster:
+        yield cluster
+
+
+@pytest.fixture(params=["sqlite", "postgres"])
+def database_kind(request):
+    """Override it in a module whose tests gain nothing from the second database."""
+    return request.param
+
+
+@pytest.fixture
+def new_database(request, database_kind, tmp_path):
+    numbers = itertools.count()
+    with ExitStack() as made:
+
+        def create():
+            if database_kind == "sqlite":
+                return str(tmp_path / f"bridge{next(numbers)}.db")
+            cluster = request.getfixturevalue("postgres")
+            made.callback(cluster.drop_database, url := cluster.new_database())
+            return url
+
+        yield create
+
+
+@pytest.fixture
+def deploy(tmp_path, new_database, simulate):
+    """`provider` is a type or a running simulator. The other options are those of `Deployment`."""
+    numbers = itertools.count()
+    with ExitStack() as running:
+
+        def start(kind, config=None, *, provider="resend", database=None, **options):
+            sim = simulate(provider) if isinstance(provider, str) else provider
+            folder = tmp_path / f"app{next(numbers)}"
+            bridge = kind(folder, database or new_database(), sim, config, **options)
+            running.callback(bridge.stop)
+            return bridge.start()
+
+        yield start
+
+
+@pytest.fixture
+def make_bridge(deploy):
+    return partial(deploy, InProcess)
+
+
+@pytest.fixture
+def make_server(deploy):
+    return partial(deploy, Server)

@@ -1,0 +1,76 @@
+"""A private PostgreSQL cluster on loopback, which a test may stop and start."""
+
+import os
+import shutil
+import subprocess
+import tempfile
+import uuid
+from pathlib import Path
+
+import psycopg
+
+from tests.support.needs import free_port
+
+HOW_TO_GET = "apt-get install postgresql, or brew install postgresql"
+
+
+def find_postgres():
+    """The folder of its server programs, which Debian keeps off PATH."""
+    on_path = shutil.which("initdb")
+    found = [Path(on_path).resolve()] if on_path else sorted(Path("/usr/lib/postgresql").glob("*/bin/initdb"))
+    return found[-1].parent if found else None
+
+
+def unprivileged():
+    """Arguments for subprocess: PostgreSQL and PgBouncer refuse to run as root."""
+    return {"user": "nobody"} if os.geteuid() == 0 else {}
+
+
+class Cluster:
+    def __init__(self, *, durable=False, max_connections=100):
+        self.programs, self.port = find_postgres(), free_port()
+        self.folder = Path(tempfile.mkdtemp(prefix="bridge-postgres-"))
+        if unprivileged():
+            shutil.chown(self.folder, "nobody")
+        self._options = (
+            f"-p {self.port} -c listen_addresses=127.0.0.1 -c unix_socket_directories=''"
+            f" -c fsync={'on' if durable else 'off'} -c max_connections={max_connections}"
+            " -c superuser_reserved_connections=0"
+        )
+
+    def __enter__(self):
+        self._run("initdb", "-U", "bridge", "-A", "trust", "-E", "UTF8", "--locale=C", "--no-sync")
+        self.start()
+        return self
+
+    def __exit__(self, *_):
+        if (self.folder / "data/postmaster.pid").exists():
+            self.stop()
+        shutil.rmtree(self.folder)
+
+    def start(self):
+        self._run("pg_ctl", "start", "-w", "-l", str(self.folder / "log"), "-o", self._options)
+
+    def stop(self):
+        """Abruptly, as in a crash."""
+        self._run("pg_ctl", "stop", "-w", "-m", "immediate")
+
+    def url(self, database="postgres"):
+        return f"postgres://bridge@127.0.0.1:{self.port}/{database}"
+
+    def sql(self, statement, database="postgres"):
+        with psycopg.connect(self.url(database), autocommit=True) as connection:
+            cursor = connection.execute(statement)
+            return cursor.fetchall() if cursor.description else None
+
+    def new_database(self):
+        name = f"bridge_{uuid.uuid4().hex}"
+        self.sql(f"CREATE DATABASE {name}")
+        return self.url(name)
+
+    def drop_database(self, url):
+        self.sql(f"DROP DATABASE {url.rpartition('/')[2]} WITH (FORCE)")
+
+    def _run(self, program, *arguments):
+        command = [self.programs / program, "-D", self.folder / "data", *arguments]
+        subprocess.run(command, check=True, cwd=self.folder, stdout=subprocess.DEVNULL, **unprivileged())
