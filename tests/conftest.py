@@ -7,8 +7,10 @@ import pytest
 from hypothesis import settings
 
 from tests.support.harness import InProcess, Server, is_own_setting
+from tests.support.own_app import notes_bridge
 from tests.support.postgres import HOW_TO_GET, Cluster, find_postgres
 from tests.support.providers import simulator
+from tests.support.stripe_api import StripeApiSimulator
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -104,3 +106,14 @@ def make_bridge(deploy):
 @pytest.fixture
 def make_server(deploy):
     return partial(deploy, Server)
+
+
+@pytest.fixture
+def notes(make_bridge):
+    return partial(notes_bridge, make_bridge)
+
+
+@pytest.fixture
+def stripe_api():
+    with StripeApiSimulator() as api:
+        yield api

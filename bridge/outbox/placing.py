@@ -27,7 +27,8 @@ def place(
     message.origin, message.recipient = draft.origin, draft.recipient
     message.address = draft.recipient and address_digest(draft.recipient)
     message.priority, message.sensitive = settings.priority, int(plan.sensitive)
-    message.resend_if_unknown = int(settings.on_unknown == "resend")
+    if not message.attempts:  # Its one automatic copy may have been made already.
+        message.resend_if_unknown = int(settings.on_unknown == "resend")
     message.order_key, message.expires_at = draft.order_key, draft.expires_at
     message.template_revision = plan.route.template.revision if draft.email else message.template_revision
     # A draft's own "now" is this machine's clock, and the queue runs on the database's.

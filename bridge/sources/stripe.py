@@ -1,5 +1,6 @@
 """Stripe's snapshot events, on any API version."""
 
+import time
 from collections.abc import Collection, Mapping
 from typing import get_args
 
@@ -45,6 +46,10 @@ class Stripe(Source):
                 if "tolerance" in str(error):
                     raise BadSignature("The signature's timestamp is more than 5 minutes old.") from None
             else:
+                # The library looks only backwards, so a future timestamp could be replayed until then.
+                signed_at = next(part.split("=")[1] for part in header.split(",") if part.startswith("t="))
+                if int(signed_at) > time.time() + _TOLERANCE:
+                    raise BadSignature("The signature's timestamp is more than 5 minutes ahead.")
                 return
         raise BadSignature(
             "The signature does not match. Check that the secret is this endpoint's own: "

@@ -4,6 +4,7 @@ import json
 import socket
 
 from flask import Response, abort, request
+from gunicorn.http.errors import ParseException
 from werkzeug.exceptions import ClientDisconnected
 
 from bridge.net.deadline import Deadline
@@ -26,12 +27,12 @@ def read_body() -> bytes:
         deadline.watch(request.environ.get("gunicorn.socket"))
         try:
             body = request.stream.read(LARGEST_BODY + 1 if length is None else length)
-        except (ClientDisconnected, OSError):  # gunicorn's errors for a broken chunk are OSErrors.
+        except (ClientDisconnected, ParseException, OSError):
             body = None
     if body is None or len(body) < (length or 0):
         if deadline.passed:
             abort(408, f"The upload did not finish within {UPLOAD_SECONDS:g} seconds.")
-        abort(400, "The body is cut short.")
+        abort(400, "The body is cut short, or its chunks are malformed.")
     if len(body) > LARGEST_BODY:
         abort(413, "The body is over 2 MB.")
     return body

@@ -192,11 +192,14 @@ class InProcess(Deployment):
     def post_raw(self, path, body, headers):
         return self.app.test_client().post(path, data=body, headers=headers)
 
+    def skip(self, seconds):
+        self._skipped += seconds
+
     def advance(self, seconds=0):
         """Moves the clock, then does all background work that has become due."""
-        self._skipped += seconds
         workers = self.service.workers
         eventually(lambda: workers.idle)
+        self.skip(seconds)
         for _, chore in self.service.chores().values():
             chore()
         while True:

@@ -1,0 +1,77 @@
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from bridge.samples import SAMPLE_NAMES
+from tests.support.webhooks import paid
+
+
+@pytest.fixture
+def database_kind():
+    return "sqlite"
+
+
+def test_preview_renders_every_ready_route_and_touches_nothing(run):
+    for name in SAMPLE_NAMES:
+        shown = json.loads(run("preview", name, "--json").stdout)
+        assert all(shown[part] for part in ("subject", "text", "html")), name
+    assert sorted(path.name for path in Path().iterdir()) == ["Procfile", "config.toml", "templates"]
+
+
+def test_preview_takes_your_own_event_and_says_why_it_gives_no_mail(run):
+    def preview(payload, *options):
+        Path("event.json").write_text(json.dumps(payload, indent=2), encoding="utf-8-sig", newline="\r\n")
+        return run("preview", "receipt", "event.json", *options)
+
+    assert (
+        "¥5,000"
+        in preview(paid(amount_paid=5000, currency="jpy") | {"livemode": False}, "--html", "a.html").output
+    )
+    assert "¥5,000" in Path("a.html").read_text()
+    assert "skipped (condition)" in preview(paid(amount_paid=0)).output
+    for payload, cause in [
+        (paid(currency=None), "data.currency"),
+        ([], "not an event"),
+        ({}, "is on: invoice.paid"),
+    ]:
+        result = preview(payload)
+        assert (result.exit_code, cause in result.output) == (1, True)
+    assert 'Did you mean "receipt"' in run("preview", "reciept").output
+
+
+def test_trigger_sets_off_every_enabled_route_on_a_running_bridge(make_server):
+    server = make_server(env={"OPERATOR_EMAIL": "me@example.com"})
+    for name in [*SAMPLE_NAMES, "stripe:invoice.paid"]:
+        result = server.cli("trigger", name, "--url", server.url, "--to", "me@example.com")
+        assert result.exit_code == 0, result.output
+    assert {message.route for message in server.rows()} == set(SAMPLE_NAMES) - {"invitation"}
+    assert {(m.recipient, m.state) for m in server.rows()} == {
+        ("me@example.com", s) for s in ("accepted", "queued")
+    }
+
+    server.kill()
+    result = server.cli("trigger", "receipt", "--url", server.url)
+    assert (result.exit_code, "Is `email-bridge serve` running?" in result.output) == (1, True)
+
+
+def test_the_demo_tells_its_story_and_ignores_the_shells_own_settings(tmp_path, monkeypatch):
+    own = {
+        "DATABASE_URL": str(tmp_path / "real.db"),
+        "MAIL_PROVIDER": "smtp",
+        "DYNO": "web.1",
+        "TMPDIR": str(tmp_path),
+    }
+    for name, value in own.items():
+        monkeypatch.setenv(name, value)
+    shown = subprocess.run(
+        [sys.executable, "-m", "bridge", "demo", "--exit"], capture_output=True, text=True, check=True
+    )
+    for expected in ("duplicate stopped, no mail", "2 requests, 1 mail", "cancelled", "suppressed"):
+        assert expected in shown.stdout
+    mails = list(tmp_path.glob("*/mail/*.eml"))
+    assert len(mails) == 6
+    assert all(str(path) in shown.stdout for path in mails)
+    assert not (tmp_path / "real.db").exists()

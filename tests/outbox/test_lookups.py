@@ -1,0 +1,83 @@
+import pytest
+
+from tests.support.replies import at_once, body, told
+from tests.support.webhooks import event, paid
+
+DAY = 86400
+
+
+@pytest.fixture
+def looking_up(make_bridge, stripe_api):
+    stripe_api.default_email = "looked.up@example.com"
+    env = {"STRIPE_API_KEY": stripe_api.api_key, "STRIPE_API_BASE": stripe_api.url}
+    return lambda **options: make_bridge(env=env | options.pop("env", {}), **options)
+
+
+def test_the_customer_is_fetched_once_for_all_routes_and_all_deliveries(looking_up, stripe_api):
+    bridge = looking_up(
+        extra='[routes.second]\non = "stripe:customer.subscription.deleted"',
+        templates={"second/subject.txt": "{{ customer.id }}", "second/body.txt": "{{ customer.email }}"},
+    )
+    payload = event("ended")
+    replies = at_once(lambda _: bridge.post("stripe", payload), range(4))
+    assert {told(reply) for reply in replies} == {(200, "accepted", "accepted")}
+    assert [request.path for request in stripe_api.requests] == ["/v1/customers/cus_1"]
+    assert [mail.to for mail in bridge.mails] == ["looked.up@example.com"] * 2
+
+
+def test_an_event_with_an_address_causes_no_lookup(looking_up, stripe_api):
+    assert told(looking_up().post("stripe", paid())) == (200, "accepted")
+    assert stripe_api.requests == []
+
+
+def test_a_connect_event_is_looked_up_in_its_own_account(looking_up, stripe_api):
+    bridge = looking_up()
+    bridge.post("stripe", event("ended", 1) | {"account": "acct_1"})
+    bridge.post("stripe", event("ended", 2))
+    assert [request.headers.get("Stripe-Account") for request in stripe_api.requests] == ["acct_1", None]
+
+
+@pytest.mark.parametrize("fault", [500, 429, 401, 404])
+def test_a_failed_lookup_is_retried_and_never_counts_as_no_recipient(looking_up, stripe_api, fault):
+    bridge = looking_up()
+    stripe_api.fail(fault)
+    assert told(bridge.post("stripe", event("ended"))) == (503, ("queued", "lookup_failed"))
+    assert told(bridge.post("stripe", paid())) == (200, "accepted"), "it holds up nothing"
+    stripe_api.recover()
+    bridge.restart()
+    bridge.advance(60)
+    assert [(m["key"], m["state"]) for m in bridge.messages()[:1]] == [("ended:sub_1:v1", "accepted")]
+
+
+def test_a_hanging_lookup_does_not_outlast_the_budget(looking_up, stripe_api):
+    bridge = looking_up(settings={"server.ack_budget": "200ms"})
+    stripe_api.fail("hang")
+    assert told(bridge.post("stripe", event("ended"))) == (503, ("queued", "preparing"))
+    stripe_api.recover()
+
+
+def test_a_lookup_that_never_works_holds_the_message_and_quotes_no_key(looking_up, stripe_api):
+    bridge = looking_up(env={"STRIPE_API_KEY": "sk_test_wrong_key"})
+    assert "sources.stripe.api_key" in body(bridge.post("stripe", event("ended")))["messages"][0]["detail"]
+    bridge.advance(4 * DAY)
+    assert bridge.states() == [("held", "lookup_failed")]
+    assert "sk_test" not in bridge.dump()
+
+
+def test_a_deleted_or_absent_customer_is_no_recipient(looking_up, stripe_api):
+    bridge = looking_up()
+    stripe_api.default_email = None
+    stripe_api.delete_customer("cus_1")
+    for number in (1, 2):
+        assert told(bridge.post("stripe", event("ended", number))) == (200, ("skipped", "no_recipient"))
+
+
+def test_replan_sends_what_a_missing_api_key_skipped_and_only_once(looking_up, stripe_api):
+    bridge = looking_up(env={"STRIPE_API_KEY": ""})
+    assert told(bridge.post("stripe", event("ended", id="evt_1"))) == (200, ("skipped", "no_recipient"))
+    bridge.env["STRIPE_API_KEY"] = stripe_api.api_key
+
+    assert [m["state"] for m in bridge.cli_json("replan", "evt_1", "--route", "ended")] == ["accepted"]
+    again = bridge.cli("replan", "stripe:evt_1", "--route", "ended")
+
+    assert (again.exit_code, "already accepted" in again.output, len(bridge.mails)) == (1, True, 1)

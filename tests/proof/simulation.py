@@ -1,0 +1,292 @@
+"""A random history, played one step at a time through the real outbox and store.
+
+Only the clock and the provider's end of the wire are stand-ins. A worker is a claim, or an outcome,
+that the history holds on to: it may act at once, after its lease, or never.
+"""
+
+import random
+import time
+from collections import Counter, defaultdict
+from contextlib import suppress
+from dataclasses import replace
+
+from bridge.config import load_config
+from bridge.outbox import actions, background, claims, evidence, outcomes, preparing, sending, upkeep
+from bridge.outbox.recording import plan_arrival, record_arrival
+from bridge.outbox.workers import Workers
+from bridge.project import build_project
+from bridge.providers import Delivery, DeliveryEvent, Outcome, Verdict, correlation_id
+from bridge.store import counters, messages, open_database
+from bridge.store.migrations import migrate
+
+HOUR, LEASE = 3600, 60
+KEY_LIFETIME = 24 * HOUR
+CONFIG = """
+mail.from = "hello@example.com"
+mail.provider = "keyed"
+retry.backoff = "5s"
+sources.app = { type = "standard" }
+providers.keyed = { type = "resend", api_key = "${KEY}", webhook_secret = "whsec_c2VjcmV0" }
+providers.keyless = { type = "postmark", api_key = "${KEY}", webhook_secret = "secret" }
+"""
+COMMON = 'template = "note"\nkey = "{{ event.type }}:{{ data.id }}"\ncancel_on = "app:undo"\n'
+ROUTES = {
+    "plain": "",
+    "ordered": 'order_key = "line"\nbcc = "copy@example.com"',
+    "brief": 'delay = "1m"\nexpires = "2h"\nsensitive = true',
+    "keyless": 'provider = "keyless"\norder_key = "line"',
+    "twice": 'provider = "keyless"\non_unknown = "resend"',
+}
+REFUSALS = [Verdict.DEFERRED, Verdict.DEFERRED, Verdict.REJECTED, Verdict.ACCOUNT, Verdict.QUOTA]
+
+
+class Simulation:
+    def __init__(self, seed, folder, database):
+        self.random, self.folder, self.database = random.Random(seed), folder, database
+        random.seed(seed)  # The backoff's jitter.
+        self.now, self.api_key, self.db = 1_800_000_000.0, "key1", None
+        self.calm = False  # Set for the ending, in which nothing more goes wrong.
+        self.sent_events, self.acknowledged = [], set()
+        self.keys = {}  # What the keyed provider remembers.
+        self.delivered = []  # The truth: (message, provider id, idempotency key).
+        self.rejected, self.cancelled, self.undone, self.resent = set(), set(), set(), Counter()
+        self.seen, self.conflicts = set(), 0
+        routes = (f'[routes.{name}]\non = "app:{name}"\n{COMMON}{own}\n' for name, own in ROUTES.items())
+        (folder / "templates/note").mkdir(parents=True)
+        (folder / "config.toml").write_text(CONFIG + "".join(routes))
+        (folder / "templates/note/subject.txt").write_text("{{ data.id }}")
+        self.deploy("First {{ data.id }}")
+
+    def run(self, steps):
+        weights = {
+            self.arrive: 14,
+            self.take_due_work: 14,
+            self.call_provider: 20,
+            self.record_an_outcome: 20,
+            self.let_time_pass: 8,
+            self.tend: 8,
+            self.operate: 8,
+            self.hear_from_provider: 3,
+            self.crash: 2,
+            self.change_templates: 1,
+            self.change_api_key: 0.3,
+        }
+        try:
+            for step in self.random.choices(list(weights), list(weights.values()), k=steps):
+                step()
+                self.check_always()
+            self.settle()
+            self.check_always()
+            self.check_at_the_end()
+        finally:
+            self.db.close()
+
+    # What can happen
+
+    def arrive(self):
+        if self.sent_events and self.random.random() < 0.3:
+            event_id, payload = self.random.choice(self.sent_events)
+        else:
+            kind = self.random.choice([*ROUTES, *ROUTES, "undo"])
+            data = {"id": f"fact{self.random.randrange(8)}", "email": "reader@example.com"}
+            payload = {"type": kind, "timestamp": self.now - self.random.randrange(100), "data": data}
+            self.sent_events.append((event_id := f"evt{len(self.sent_events)}", payload))
+        event = self.project.sources["app"].read(payload, event_id, self.now)
+        arrival, claim = plan_arrival(self.project, event, self.now), self.random.random() < 0.8
+        recorded = self.db.write(lambda tx: record_arrival(tx, self.project, arrival, claim=claim))
+        assert recorded.duplicate == (event_id in self.acknowledged), "a replay was not recognised"
+        self.acknowledged.add(event_id)
+        if payload["type"] == "undo":
+            self.undone.add(payload["data"]["id"])
+        self.hold([recorded.work])
+
+    def take_due_work(self):
+        for lane, due_in in self.db.read(background.open_lanes):
+            if due_in <= 0:
+                self.hold(self.db.write(lambda tx, lane=lane: claims.claim_due(tx, self.project, lane, 3)))
+
+    def hold(self, work):
+        self.claims += [(item, self.now) for item in work if item]
+
+    def call_provider(self):
+        if not self.claims:
+            return
+        work, since = self.claims.pop(self.random.randrange(len(self.claims)))
+        if isinstance(work, claims.Preparation):
+            self.hold([preparing.prepare(self.project, self.db, work, claim=True)])
+        else:
+            self.calling = work.message
+            aged = replace(work, made=time.monotonic() - (self.now - since))
+            self.outcomes.append((work, sending.attempt(self.project, aged)))
+
+    def record_an_outcome(self):
+        if self.outcomes:
+            claim, outcome = self.outcomes.pop(self.random.randrange(len(self.outcomes)))
+            self.db.write(lambda tx: outcomes.record_outcome(tx, self.project, claim, outcome))
+
+    def let_time_pass(self):
+        self.now += self.random.choices([1, 10, LEASE + 1, 200, HOUR, KEY_LIFETIME - 30], [8, 8, 4, 3, 1, 1])[
+            0
+        ]
+
+    def tend(self):
+        upkeep.tend_messages(self.project, self.db)
+        evidence.search_for_unknown(self.project, self.db)
+
+    def hear_from_provider(self):
+        if self.delivered:
+            message, provider_id, key = self.random.choice(self.delivered)
+            news = DeliveryEvent(
+                provider_id, provider_id, "delivered", Delivery.DELIVERED, correlation_id(key)
+            )
+            self.db.write(lambda tx: evidence.record_delivery(tx, message.provider, news))
+
+    def operate(self):
+        """The operator presses any button on any message, but never lies in `resolve`."""
+        if not (rows := self.rows()):
+            return
+        message, by = self.random.choice(rows), "the simulation"
+        with suppress(actions.Refused):
+            match self.random.choice(
+                ["retry", "resolve"] * 3 + ["resend", "cancel", "replan", "pause", "resume"]
+            ):
+                case "retry":
+                    actions.retry(self.workers, message.key, by=by)
+                case "resolve":
+                    actions.resolve(self.db, message.key, sent=bool(self.deliveries()[message.id]), by=by)
+                case "resend":
+                    actions.resend(self.workers, message.key, by=by)
+                    self.resent[message.id] += 1
+                case "cancel":
+                    self.cancelled.add(actions.cancel(self.db, message.key, by=by).id)
+                case "replan":
+                    actions.replan(self.workers, message.origin.split(":")[1], message.route, by=by)
+                case "pause" if self.random.random() < 0.3:
+                    actions.pause(self.db)
+                case _:
+                    actions.resume(self.db)
+
+    def crash(self):
+        self.claims, self.outcomes = [], []
+
+    def change_templates(self):
+        self.deploy(self.random.choice(["{{ data.absent }}", f"At {self.now} {{{{ data.id }}}}"]))
+
+    def change_api_key(self):
+        self.api_key += "x"
+        self.deploy(f"With {self.api_key}")
+
+    def deploy(self, template):
+        if self.db:
+            self.db.close()
+        self.crash()
+        (self.folder / "templates/note/body.txt").write_text(template)
+        self.project = build_project(load_config(self.folder / "config.toml", {"KEY": self.api_key}))
+        for provider in self.project.providers.values():
+            provider.send, provider.find = self.provider_receives, self.provider_finds
+        self.db = open_database(self.database, clock=lambda: self.now)
+        migrate(self.db)
+        self.db.write(lambda tx: upkeep.replan_held_if_changed(tx, self.project))
+        self.workers = Workers(self.project, self.db)
+        self.workers.stopping.set()  # So an action starts no thread: the history takes every step.
+
+    def settle(self):
+        self.calm = True
+        self.deploy("Repaired")
+        actions.resume(self.db)
+        for _ in range(500):
+            self.tend()
+            self.take_due_work()
+            if not self.claims:
+                self.now += 61
+            while self.claims or self.outcomes:
+                self.call_provider()
+                self.record_an_outcome()
+            if not any(message.state in ("queued", "sending", "held") for message in self.rows()):
+                return
+        raise AssertionError("the queue never drained")
+
+    # The provider
+
+    def provider_receives(self, request, *, key):
+        luck = 1 if self.calm else self.random.random()
+        if luck < 0.25:
+            verdict = self.random.choice(REFUSALS)
+            if verdict is Verdict.REJECTED:
+                self.rejected.add(self.calling.id)
+            return Outcome(verdict, "Refused.", pause=30 if luck < 0.05 else None)
+        if luck < 0.35:
+            return Outcome(Verdict.UNKNOWN, "It never arrived.")
+        first_seen, first_request, provider_id = self.keys.get((self.api_key, key), (0, None, None))
+        if self.calling.provider == "keyless" or self.now >= first_seen + KEY_LIFETIME:
+            provider_id = f"id{len(self.delivered)}"
+            self.keys[self.api_key, key] = (self.now, request, provider_id)
+            self.delivered.append((self.calling, provider_id, key))
+        elif request != first_request:
+            self.conflicts += 1
+            return Outcome(Verdict.CONFLICT, "Other bytes.")
+        if luck < 0.6:
+            return Outcome(Verdict.UNKNOWN, "The reply was lost.")
+        return Outcome(Verdict.ACCEPTED, provider_id=provider_id)
+
+    def provider_finds(self, correlation, _provider_id):
+        hits = [found for _, found, key in self.delivered if correlation_id(key) == correlation]
+        return hits[0] if hits and self.random.random() < 0.3 else None
+
+    # The promise
+
+    def rows(self):
+        return self.db.read(lambda tx: messages.newest(tx, 10_000))
+
+    def deliveries(self):
+        return Counter(message.id for message, _, _ in self.delivered)
+
+    def fact(self, message):
+        payload = dict(self.sent_events)[message.origin.split(":")[1]]
+        return message.route, payload["data"]["id"], message.recipient
+
+    def check_always(self):
+        rows, deliveries = self.rows(), self.deliveries()
+        by_fact = Counter(self.fact(message) for message, _, _ in self.delivered if not message.resend_of)
+        assert max([0, *by_fact.values(), *deliveries.values()]) <= 1, "a mail was delivered twice"
+        assert not self.conflicts, "other bytes were sent under a key that had delivered"
+        copies = Counter(message.resend_of for message in rows)
+        for message in rows:
+            self.seen.add((message.state, message.reason))
+            unasked = copies[message.id] - self.resent[message.id]
+            assert unasked <= (message.route == "twice" and not message.resend_of), "a copy nobody asked for"
+            if message.state == "accepted":
+                assert deliveries[message.id], f"{message.key} is accepted, but never went out"
+            if message.state in ("failed", "held", "skipped"):
+                assert not deliveries[message.id], f"{message.key} is {message.state}, but went out"
+        assert sum(bool(m.order_key) and m.state == "sending" for m in rows) <= 1, "two of one line at once"
+
+    def check_at_the_end(self):
+        rows, by_fact = self.rows(), defaultdict(list)
+        routed = {name for name, payload in self.sent_events if payload["type"] != "undo"}
+        assert {message.origin.split(":")[1] for message in rows} == routed, "an event has no message"
+        for message in rows:
+            by_fact[self.fact(message)].append(message)
+        for message in rows:
+            assert self.is_explained(message, by_fact[self.fact(message)]), f"{message.key} was lost"
+        totals = self.db.read(lambda tx: counters.totals(tx, "state"))
+        assert +Counter({state: total.value for state, total in totals.items()}) == Counter(
+            m.state for m in rows
+        )
+
+    def is_explained(self, message, same_fact):
+        match message.state, message.reason:
+            case "accepted", _:
+                return True
+            case "unknown", _:
+                return message.attempts > 0
+            case "failed", reason:
+                return message.id in self.rejected or reason in ("not_sent", "gave_up")
+            case "skipped", "key_used":
+                return any(other.reason != "key_used" for other in same_fact)
+            case "skipped", "expired":
+                return message.route == "brief" and self.now >= message.event_created + 2 * HOUR
+            case "skipped", "cancelled":
+                was_needless = message.resend_of and self.deliveries()[message.resend_of]
+                return message.id in self.cancelled or self.fact(message)[1] in self.undone or was_needless
+        return False

@@ -1,0 +1,61 @@
+"""kill -9 on each side of every commit and every provider call."""
+
+import itertools
+import sys
+from contextlib import suppress
+
+import pytest
+import requests
+
+from tests.support.harness import Server, eventually
+from tests.support.simulators.http import Response
+from tests.support.webhooks import paid
+
+COMMIT, CALL = ["before commit", "after commit"], ["before call", "after call"]
+# Record the event; freeze it with its PDF and claim it; be refused; record that; claim; send; record.
+STEPS = [*COMMIT, *COMMIT, *CALL, *COMMIT, *COMMIT, *CALL, *COMMIT]
+# From a claim's commit to its outcome's, nobody can tell afterwards whether the call was made.
+IN_DOUBT = {3, 4, 5, 6, 9, 10, 11, 12}
+DELIVERED_FROM = 11
+
+
+class CrashingServer(Server):
+    command = (sys.executable, "-m", "tests.proof.crashing", "serve")
+
+
+@pytest.mark.parametrize("provider", ["resend", "ses"])
+def test_a_crash_at_any_step_loses_nothing_and_repeats_nothing(deploy, stripe_api, provider):
+    stripe_api.files["/invoice"] = b"%PDF"
+    settings = {
+        "retry.lease": "2s",
+        "retry.backoff": "100ms",
+        "providers.main.timeout": "1900ms",
+        "mail.attachment_hosts": ["127.0.0.1"],
+    }
+    server = deploy(CrashingServer, provider=provider, settings=settings, env={"WEB_CONCURRENCY": "1"})
+    sim, crashes = server.provider, []
+
+    for number in itertools.count():
+        payload = paid(number, invoice_pdf=f"{stripe_api.url}/invoice")
+        sim.next_response = Response(429, {})
+        (server.folder / "crash_at").write_text(str(number))
+        with suppress(requests.ConnectionError):
+            assert server.post("stripe", payload).status_code == 200
+            break
+        server.restart()
+        crashes.append((server.folder / "crashed").read_text())
+
+        # Only an event that was never committed needs its sender to deliver it again.
+        assert len(server.rows()) == number + (number > 0)
+        if number == 0:
+            server.post("stripe", payload)
+        state = eventually(lambda: {server.rows()[-1].state} - {"queued", "sending"}).pop()
+        assert server.post("stripe", payload).status_code == (200 if state == "accepted" else 202)
+
+        mails = [mail.to for mail in sim.delivered].count(f"customer{number}@example.com")
+        if provider == "resend" or number not in IN_DOUBT:
+            assert (state, mails) == ("accepted", 1), number
+        else:
+            assert (state, mails) == ("unknown", int(number >= DELIVERED_FROM)), number
+
+    assert crashes == STEPS
