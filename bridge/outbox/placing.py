@@ -35,7 +35,7 @@ def place(
     message.not_before = draft.not_before if plan.is_scheduled(draft) else min(message.not_before, tx.now)
     set_state(message, draft.state, draft.reason, draft.detail)
 
-    request = None
+    request, former_key = None, message.key
     if _take_key(tx, message, draft.key) and message.state != State.SKIPPED:
         if draft.email:
             provider = plan.route.provider
@@ -50,6 +50,8 @@ def place(
     claimed = claims.commit_claim(tx, message, request)
     if request is not None and not (message.sensitive and message.state == State.SKIPPED):
         messages.put_request(tx, message.id, request)
+    elif message.request_digest and message.key != former_key:
+        messages.erase_request(tx, message.id)  # It was frozen for a key that no longer guards it.
     for note in mail.notes if request is not None else ():
         history.note(tx, message.id, note)
     return claimed

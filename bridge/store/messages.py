@@ -85,7 +85,8 @@ def with_provider_id(tx: Tx, provider_id: str) -> list[Message]:
 
 
 def without_receipt(tx: Tx, correlation: str) -> list[Message]:
-    return select(tx, "WHERE correlation = ? AND provider_id IS NULL", [correlation])
+    # One that was never tried may have handed its key, and so its correlation id, on to another.
+    return select(tx, "WHERE correlation = ? AND provider_id IS NULL AND attempts > 0", [correlation])
 
 
 def newest(
@@ -115,6 +116,10 @@ def put_request(tx: Tx, message_id: int, request: bytes) -> None:
 def request(tx: Tx, message_id: int) -> bytes | None:
     found: bytes | None = tx.value("SELECT request FROM requests WHERE message_id = ?", [message_id])
     return found
+
+
+def has_request(tx: Tx, message_id: int) -> bool:
+    return bool(tx.rows("SELECT 1 FROM requests WHERE message_id = ?", [message_id]))
 
 
 def requests_after(tx: Tx, message_id: int, limit: int) -> list[tuple[int, str, bytes]]:

@@ -143,3 +143,13 @@ def test_evidence_withdraws_a_second_copy_that_has_not_left(notes):
     bridge.post("app", note())
     bridge.advance(10)
     assert bridge.states() == [("accepted", "evidence"), ("skipped", "cancelled")]
+
+
+def test_evidence_goes_to_the_message_that_was_tried_and_not_to_the_keys_earlier_holder(notes):
+    bridge = notes({"key": "note:{{ data.id }}", "send_at": "data.later"}, provider="ses")
+    bridge.post("app", note(later=bridge.now + 60))
+    bridge.cli("cancel", "note:Hello")
+    bridge.provider.script("accept_close")
+    bridge.post("app", note())
+    bridge.report(bridge.provider.delivered[0], "sent")
+    assert bridge.states() == [("skipped", "cancelled"), ("accepted", "evidence")]
