@@ -11,6 +11,7 @@ from bridge.rendering import Templates
 from bridge.routing.route import Route
 from bridge.routing.router import Router
 from bridge.sources import Source, build_source
+from bridge.store import is_mistyped_url
 from bridge.text import digest
 
 
@@ -50,8 +51,7 @@ def build_project(config: Config, templates: Templates | None = None) -> Project
         with (problems if settings.enabled else Problems(config.path)).within(f"routes.{name}"):
             routes[name] = Route(name, config, templates)
             _check_schedule(routes[name], providers)
-    scheme, is_url, _ = config.server.database.partition("://")
-    if is_url and scheme not in ("postgres", "postgresql"):
+    if is_mistyped_url(config.server.database):
         problems.add("server.database must be the path of a SQLite file, or a postgres:// URL.")
     problems.raise_any()
     settings_now = config.model_dump_json(exclude={"path", "server"})

@@ -1,14 +1,28 @@
 """All SQL. Each query is written once, for SQLite and PostgreSQL alike."""
 
+import re
 from pathlib import Path
 
 from bridge.store.base import Clock, Database, NewerDatabase, StoreUnavailable, Tx
 
-__all__ = ["Database", "NewerDatabase", "StoreUnavailable", "Tx", "is_postgres", "open_database"]
+__all__ = [
+    "Database",
+    "NewerDatabase",
+    "StoreUnavailable",
+    "Tx",
+    "is_mistyped_url",
+    "is_postgres",
+    "open_database",
+]
 
 
 def is_postgres(location: str) -> bool:
     return location.startswith(("postgres://", "postgresql://"))
+
+
+def is_mistyped_url(location: str) -> bool:
+    """Taken for a path, its password would be printed, or become the name of a file."""
+    return not is_postgres(location) and bool(re.search(r"://|:.*@|password\s*=", location))
 
 
 def open_database(location: str, *, connections: int = 3, clock: Clock | None = None) -> Database:

@@ -1,36 +1,39 @@
 """PostgreSQL through psycopg. Nothing outlives a transaction, so PgBouncer's transaction mode works."""
 
-import os
 import random
 import re
-import socket
-import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import lru_cache
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import psycopg
 from psycopg import errors
-from psycopg.conninfo import conninfo_to_dict
-from psycopg_pool import ConnectionPool, PoolTimeout
 
-from bridge.net.deadline import Deadline
 from bridge.store import counters
 from bridge.store.base import PATIENCE, Clock, Database, Row, StoreUnavailable, T, Tx
-from bridge.text import digest, one_line
+from bridge.store.postgres_pool import NO_ANSWER, Connection, Pool, cut_off_after
+from bridge.store.postgres_url import PostgresUrl
+from bridge.text import digest
 
 _LONGEST_TRANSACTION = 10
 _TRIES = 4
 _COUNTER_SHARDS = 16
 _NOW = "SELECT extract(epoch FROM clock_timestamp())::float8"
-# A frozen instance must not keep its locks.
+# A frozen instance must not keep its locks. And a server does not notice that a client waiting for a
+# lock has gone, so without a limit of its own each of our timeouts would strand one more connection.
 _BEGIN = (
     "BEGIN ISOLATION LEVEL READ COMMITTED;"
     f"SET LOCAL idle_in_transaction_session_timeout = '{_LONGEST_TRANSACTION}s';"
     f"SET LOCAL lock_timeout = '{PATIENCE:g}s';"
 )
-_OPTIONS: dict[str, Any] = {"autocommit": True, "prepare_threshold": None, "connect_timeout": int(PATIENCE)}
+_OUTAGES = (
+    psycopg.OperationalError,
+    psycopg.InternalError,
+    errors.InsufficientPrivilege,  # How some hosts stop a database that is over its plan.
+    errors.UndefinedTable,  # It is being restored.
+    errors.InvalidSchemaName,
+)
 
 
 @lru_cache(maxsize=1024)
@@ -52,7 +55,7 @@ class _PostgresTx(Tx):
         "clustered": "",
     }
 
-    def __init__(self, connection: psycopg.Connection[Row], begin: str, clock: Clock | None) -> None:
+    def __init__(self, connection: Connection, begin: str, clock: Clock | None) -> None:
         self._cursor = psycopg.RawCursor(connection)
         self._cursor.execute(f"{begin}{_NOW}".encode())
         while self._cursor.nextset():
@@ -86,17 +89,12 @@ class _PostgresTx(Tx):
 class Postgres(Database):
     def __init__(self, url: str, connections: int, clock: Clock | None = None) -> None:
         super().__init__()
-        try:
-            self._password = str(conninfo_to_dict(url).get("password") or "")
-        except psycopg.Error:
-            raise StoreUnavailable("server.database is not a valid postgres:// URL") from None
-        self._url, self._size, self._clock = url, connections, clock
-        self._pool: ConnectionPool[psycopg.Connection[Row]] | None = None
-        self._opening = threading.Lock()
+        self._url, self._clock = PostgresUrl(url), clock
+        self._pool = Pool(self._url, connections)
 
     def write(self, work: Callable[[Tx], T]) -> T:
         try:
-            result = self._run(work, writes=True)
+            result = self._run(work)
         except StoreUnavailable as error:
             self.write_failure = str(error)
             raise
@@ -104,28 +102,23 @@ class Postgres(Database):
         return result
 
     def read(self, work: Callable[[Tx], T]) -> T:
-        return self._run(work, writes=False)
+        return self._run(work)
 
     @contextmanager
     def long_transaction(self, *, writes: bool) -> Iterator[Tx]:
         begin = "BEGIN ISOLATION LEVEL " + ("READ COMMITTED;" if writes else "REPEATABLE READ;")
-        with self._translated(), psycopg.connect(self._url, **_OPTIONS) as connection:
+        with self._translated(), self._pool.separate_connection() as connection:
             yield _PostgresTx(connection, begin, self._clock)
 
     def close(self) -> None:
-        with self._opening:
-            if self._pool is not None:
-                self._pool.close(timeout=1)
-                self._pool = None
+        self._pool.close()
 
-    def _run(self, work: Callable[[Tx], T], *, writes: bool) -> T:
+    def _run(self, work: Callable[[Tx], T]) -> T:
         with self._translated():
-            for _ in range(_TRIES + self._size):
+            for _ in range(_TRIES + self._pool.size):
                 with self._connection() as connection:
-                    try:
-                        tx = _PostgresTx(connection, _BEGIN if writes else "", self._clock)
-                    except psycopg.OperationalError:
-                        continue  # It died while idle, in a restart say. No work has begun.
+                    if (tx := self._begin(connection)) is None:
+                        continue
                     try:
                         result = work(tx)
                         # Instances add to different rows, or every commit would wait for the last.
@@ -141,46 +134,32 @@ class Postgres(Database):
                     return result
         raise StoreUnavailable("no connection to PostgreSQL stayed usable")
 
-    @contextmanager
-    def _connection(self) -> Iterator[psycopg.Connection[Row]]:
-        pool = self._pool or self._open_pool()
-        connection = pool.getconn()
-        try:
-            # libpq waits for ever on a server that has stopped answering.
-            with (
-                socket.socket(fileno=os.dup(connection.fileno())) as sock,
-                Deadline(_LONGEST_TRANSACTION) as deadline,
-            ):
-                deadline.watch(sock)
-                try:
-                    yield connection
-                finally:
-                    if not connection.closed:
-                        connection.rollback()
-        finally:
-            pool.putconn(connection)
+    def _begin(self, connection: Connection) -> Tx | None:
+        """None if the connection died while idle, in a restart say. No work has begun."""
+        with cut_off_after(PATIENCE, connection) as deadline:
+            try:
+                return _PostgresTx(connection, _BEGIN, self._clock)
+            except psycopg.OperationalError:
+                if deadline.passed:  # BEGIN waits for no lock, so the server is frozen or out of reach.
+                    self._pool.declare_outage(NO_ANSWER)
+                return None
 
-    def _open_pool(self) -> ConnectionPool[psycopg.Connection[Row]]:
-        with self._opening:
-            self._pool = self._pool or ConnectionPool(
-                self._url,
-                kwargs=_OPTIONS,
-                min_size=1,
-                max_size=self._size,
-                timeout=PATIENCE,
-                # Give up early: the next request starts afresh, where the pool's own backoff would grow.
-                reconnect_timeout=2,
-                num_workers=1,
-                open=True,
-            )
-            return self._pool
+    @contextmanager
+    def _connection(self) -> Iterator[Connection]:
+        with self._pool.connection() as connection, cut_off_after(_LONGEST_TRANSACTION, connection):
+            try:
+                yield connection
+            finally:
+                if not connection.closed:
+                    connection.rollback()
 
     @contextmanager
     def _translated(self) -> Iterator[None]:
         try:
             yield
-        except PoolTimeout:
-            raise StoreUnavailable("no connection to PostgreSQL is available") from None
-        except (psycopg.OperationalError, psycopg.InternalError, errors.InsufficientPrivilege) as error:
-            text = one_line(error.diag.message_primary or str(error))
-            raise StoreUnavailable(text.replace(self._password, "***") if self._password else text) from None
+        except _OUTAGES as error:
+            raise StoreUnavailable(self._url.describe(error)) from None
+        except errors.DuplicateTable as error:
+            raise StoreUnavailable(
+                f"{self._url.describe(error)}, so another application uses it, and the bridge needs its own"
+            ) from None
