@@ -1,5 +1,6 @@
 """The one place where mail leaves."""
 
+import math
 import threading
 import time
 from dataclasses import replace
@@ -16,7 +17,7 @@ from bridge.store.records import Message
 from bridge.text import one_line
 
 _LONGEST_QUOTE = 300
-_TRIES_WHILE_STOPPING = 5
+_PATIENCE_WHILE_STOPPING = 10.0
 
 
 def send(provider: Provider, request: bytes, *, key: str) -> Outcome:
@@ -58,7 +59,7 @@ def attempt_and_record(project: Project, db: Database, claim: Claim, stopping: t
         "provider_id": outcome.provider_id,
         "ms": round((time.monotonic() - started) * 1000),
     }
-    logged, tries_left = False, _TRIES_WHILE_STOPPING
+    logged, give_up_at = False, math.inf
     while True:
         try:
             message = db.write(lambda tx: record_outcome(tx, project, claim, outcome))
@@ -66,8 +67,9 @@ def attempt_and_record(project: Project, db: Database, claim: Claim, stopping: t
             if not logged:
                 log.warning("attempt not recorded yet", **line, error=str(error))
                 logged = True
-            tries_left -= stopping.is_set()
-            if not tries_left:
+            if stopping.is_set():
+                give_up_at = min(give_up_at, time.monotonic() + _PATIENCE_WHILE_STOPPING)
+            if time.monotonic() > give_up_at:
                 raise
             time.sleep(0.5)
             continue

@@ -77,8 +77,9 @@ def _linger(sock: socket.socket) -> None:
 
 
 class _Master(Arbiter):  # type: ignore[misc]
-    def handle_int(self) -> None:
-        self.handle_term()
+    def signal(self, sig: int, frame: object) -> None:
+        # gunicorn takes SIGINT, even a repeated one during a graceful stop, as the order to cut sends short.
+        super().signal(signal.SIGTERM if sig == signal.SIGINT else sig, frame)
 
 
 class _Server(BaseApplication):  # type: ignore[misc]

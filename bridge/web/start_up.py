@@ -1,7 +1,7 @@
 """From a configuration file to a service that is ready to take webhooks."""
 
-import atexit
 import os
+import threading
 from pathlib import Path
 
 from flask import Flask
@@ -11,7 +11,7 @@ from bridge.config import ConfigError
 from bridge.outbox.service import Service
 from bridge.platforms import check_platform
 from bridge.project import load_project
-from bridge.store import open_database
+from bridge.store import is_postgres, open_database
 from bridge.web.app import build_app
 
 
@@ -37,6 +37,11 @@ def prepared_service(config: str | Path | None) -> Service:
     log.info("configured", file=str(project.config.path), routes=len(project.router.enabled), ack=server.ack)
     for warning in advice.warnings(project):
         log.warning(warning)
+    if is_postgres(server.database) and worker_count() > server.database_connections:
+        log.warning(
+            f"Each of {worker_count()} processes needs a connection, but server.database_connections is "
+            f"{server.database_connections}. Lower WEB_CONCURRENCY, or raise that if the database allows."
+        )
     return service
 
 
@@ -46,6 +51,8 @@ def standalone_app(config: str | Path | None) -> Flask:
     app = build_app(service)
     os.register_at_fork(before=service.stop, after_in_child=service.start)
     app.before_request(service.start)  # For a process that forked, and still serves.
-    atexit.register(service.stop)
+    # Python closes its thread pools before `atexit` runs. The sender would go on claiming mail that it can
+    # no longer send, and without idempotency keys that mail would end `unknown`. This hook runs earlier.
+    threading._register_atexit(service.stop)  # type: ignore[attr-defined]
     service.start()
     return app
