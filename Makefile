@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint soak chaos bench
+.PHONY: demo test lint soak chaos bench requirements
 
 demo: .venv/.installed
 	$(BIN)/email-bridge demo $(ARGS)
@@ -23,9 +23,19 @@ chaos: .venv/.installed-dev
 bench: .venv/.installed-dev
 	$(BIN)/python -m benchmarks.speed $(ARGS)
 
+requirements: | $(BIN)/python
+	$(BIN)/pip install --quiet --disable-pip-version-check uv
+	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-annotate \
+		--custom-compile-command 'make requirements' --output-file requirements.txt $(ARGS) pyproject.toml
+
+# .python-version is for hosting platforms, but pyenv obeys it too, and fails if it lacks that version.
+# Outside this folder it falls back on the user's own.
+WHICH := -c 'import sys; print(sys.executable)'
+INTERPRETER = "$(shell $(PYTHON) $(WHICH) 2>/dev/null || (cd / && $(PYTHON) $(WHICH)))"
+
 $(BIN)/python:
-	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Python 3.11 or newer is needed: make PYTHON=python3.13 ...")'
-	$(PYTHON) -m venv .venv
+	@$(INTERPRETER) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Python 3.11 or newer is needed: make PYTHON=python3.13 ...")'
+	$(INTERPRETER) -m venv .venv
 
 .venv/.installed: pyproject.toml | $(BIN)/python
 	$(BIN)/pip install --quiet --disable-pip-version-check --editable .
