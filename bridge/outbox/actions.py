@@ -35,6 +35,7 @@ _INSTEAD = {
     State.SKIPPED: "`replan` runs its event through the route again.",
     State.SENDING: "Wait for the attempt to end.",
 }
+_STALE = "Nothing was done: this message changed after the page was shown."
 
 
 class Refused(Exception):
@@ -44,7 +45,7 @@ class Refused(Exception):
 def retry(workers: Workers, key: str, *, by: str, version: int | None = None) -> Message:
     """Renders it afresh with this process's configuration and templates, and sends it."""
 
-    return _act_and_send(workers, lambda tx: _revive(tx, _take(tx, key, "retry", version), by).id)[0]
+    return act_and_send(workers, lambda tx: _revive(tx, _take(tx, key, "retry", version), by).id)[0]
 
 
 def retry_all(workers: Workers, *, by: str) -> Iterator[Message]:
@@ -74,7 +75,7 @@ def resend(
     workers: Workers, key: str, *, by: str, to: str | None = None, version: int | None = None
 ) -> Message:
     """Returns the new message. The first keeps its state."""
-    project, address = workers.project, _address(to) if to else None
+    project, address = workers.project, typed_address(to) if to else None
 
     def copy(tx: Tx) -> int:
         original = _take(tx, key, "resend", version)
@@ -91,7 +92,7 @@ def resend(
         messages.save(tx, original)
         return copy_of(tx, project, original, email, provider, by=by).id
 
-    return _act_and_send(workers, copy)[0]
+    return act_and_send(workers, copy)[0]
 
 
 def resolve(db: Database, key: str, *, sent: bool, by: str, version: int | None = None) -> Message:
@@ -120,8 +121,13 @@ def cancel(db: Database, key: str, *, by: str, version: int | None = None) -> Me
     return db.write(stop)
 
 
-def replan(workers: Workers, event_key: str, route_name: str, *, by: str) -> list[Message]:
-    """Only mail that is certainly unsent is planned again, and the route's key still guards it."""
+def replan(
+    workers: Workers, event_key: str, route_name: str, *, by: str, seen: tuple[str, int] | None = None
+) -> list[Message]:
+    """Only mail that is certainly unsent is planned again, and the route's key still guards it.
+
+    `seen` is the key and version of the message whose button was pressed.
+    """
     project = workers.project
     if route_name not in {route.name for route in project.router.enabled}:
         hint = suggestion(route_name, project.router.routes)
@@ -139,6 +145,8 @@ def replan(workers: Workers, event_key: str, route_name: str, *, by: str) -> lis
             raise Refused(f"routes.{route_name}.on does not name {event.source}:{event.type}.")
         own = [m for m in messages.of_event(tx, stored.id) if m.route == route_name and not m.resend_of]
         own = [messages.locked(tx, message) for message in own]
+        if seen and seen not in [(m.key, m.version) for m in own]:
+            raise Refused(_STALE)
         unsent = [m for m in own if m.state in (State.SKIPPED, State.HELD, State.FAILED)]
         if own and not unsent:
             raise Refused(f"{own[0].key} is already {own[0].state}. {_INSTEAD.get(State(own[0].state), '')}")
@@ -146,7 +154,7 @@ def replan(workers: Workers, event_key: str, route_name: str, *, by: str) -> lis
             _plan_again(tx, message, f"Planned again from {by}.")
         return message.id
 
-    message, siblings = _act_and_send(workers, reopen)
+    message, siblings = act_and_send(workers, reopen)
     return [other for other in siblings if other.route == message.route]
 
 
@@ -182,12 +190,12 @@ def resume(db: Database) -> bool:
 
 def suppress(db: Database, address: str) -> bool:
     """False if it was suppressed already."""
-    clean = _address(address)
+    clean = typed_address(address)
     return db.write(lambda tx: suppressions.add(tx, clean, "manual"))
 
 
 def unsuppress(db: Database, address: str) -> None:
-    clean = _address(address)
+    clean = typed_address(address)
     if not db.write(lambda tx: suppressions.remove(tx, address_digest(clean))):
         raise Refused("That address is not suppressed.")
 
@@ -205,7 +213,7 @@ def find_event(tx: Tx, project: Project, name: str) -> StoredEvent:
     return found[0]
 
 
-def _address(text: str) -> str:
+def typed_address(text: str) -> str:
     try:
         return parse_mailbox(text).address
     except ValueError as error:
@@ -218,7 +226,7 @@ def _take(tx: Tx, key: str, action: str, version: int | None) -> Message:
         raise Refused(f'No message has the key "{key}". `email-bridge messages` lists them.')
     message = messages.locked(tx, seen)
     if version is not None and version != message.version:
-        raise Refused("Nothing was done: this message changed after the page was shown.")
+        raise Refused(_STALE)
     if message.state not in ALLOWED[action]:
         instead = _INSTEAD.get(State(message.state), "")
         allowed = " or ".join(ALLOWED[action])
@@ -254,7 +262,7 @@ def _plan_again(tx: Tx, message: Message, note: str) -> None:
     history.note(tx, message.id, note)
 
 
-def _act_and_send(workers: Workers, act: Callable[[Tx], int]) -> tuple[Message, list[Message]]:
+def act_and_send(workers: Workers, act: Callable[[Tx], int]) -> tuple[Message, list[Message]]:
     """The act's commit also claims the work, or a server with older templates could take it first."""
     acted_on = 0
 

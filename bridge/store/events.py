@@ -70,6 +70,10 @@ def payload(tx: Tx, event_id: int) -> dict[str, Any] | None:
     return found
 
 
+def has_payload(tx: Tx, event_id: int) -> bool:
+    return bool(tx.rows("SELECT 1 FROM payloads WHERE event_id = ?", [event_id]))
+
+
 def payloads_after(tx: Tx, event_id: int, limit: int) -> list[tuple[int, str]]:
     sql = "SELECT event_id, payload FROM payloads WHERE event_id > ? ORDER BY event_id LIMIT ?"
     return tx.rows(sql, [event_id, limit])

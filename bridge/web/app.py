@@ -15,6 +15,11 @@ def build_app(service: Service) -> Flask:
     app.url_map.merge_slashes = False  # Merging would answer with a redirect.
     app.register_blueprint(webhooks.blueprint(service))
     app.register_blueprint(delivery.blueprint(service))
+    if service.project.config.server.admin_token:
+        from bridge.web import admin, metrics  # Imported here so that others pay no memory for them.
+
+        app.register_blueprint(admin.blueprint(service))
+        app.register_blueprint(metrics.blueprint(service))
 
     @app.get("/healthz")
     def health() -> Response:

@@ -1,0 +1,135 @@
+"""How the bridge is doing, and what needs a person. It reads running totals, so size does not slow it."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from bridge.outbox.alerts import STALLED_AFTER
+from bridge.project import Project
+from bridge.states import TROUBLE, State
+from bridge.store import Tx, counters, gates, queue
+from bridge.store.counters import Total
+from bridge.times import span
+
+# How long a refused request needs attention: longer while nothing has come through since.
+_RECENT, _RECENT_IF_LATEST = 3600.0, 86400.0
+_ADVICE = {
+    State.HELD: "Not sent, and waiting for a repair. Each says which.",
+    State.UNKNOWN: "May have been sent. Check with the provider, then resolve or resend.",
+    State.FAILED: "Not sent: refused by the provider, or out of retries. Retry or cancel.",
+}
+
+
+@dataclass(frozen=True, slots=True)
+class SourceStatus:
+    name: str
+    is_on: bool
+    events: Total | None
+    refusals: dict[str, Total]  # By cause.
+
+
+@dataclass(frozen=True, slots=True)
+class ProviderStatus:
+    name: str
+    type: str
+    attempts: dict[str, Total]  # By verdict.
+    deliveries: dict[str, Total]
+    refusals: dict[str, Total]  # Of its delivery events, by cause.
+    paused_for: float  # Seconds that remain of a pause that it asked for.
+    has_fault: bool  # Of the account or its quota.
+
+
+@dataclass(frozen=True, slots=True)
+class Status:
+    now: float
+    states: dict[State, int]
+    paused_since: float | None
+    oldest_due_age: float
+    sources: list[SourceStatus]
+    providers: list[ProviderStatus]
+
+
+@dataclass(frozen=True, slots=True)
+class Concern:
+    title: str
+    advice: str
+    state: State | None = None  # Of the messages that it is about.
+
+
+def read_status(tx: Tx, project: Project) -> Status:
+    events, refused, attempts, deliveries = (
+        counters.totals(tx, kind) for kind in ("events", "refused", "attempts", "deliveries")
+    )
+    sources = [
+        SourceStatus(name, bool(source.settings.secret), events.get(name), _of(f"webhooks/{name}", refused))
+        for name, source in project.sources.items()
+    ]
+    providers = [
+        ProviderStatus(
+            name,
+            provider.settings.type,
+            _of(name, attempts),
+            _of(name, deliveries),
+            _of(f"delivery/{name}", refused),
+            paused_for=max(0.0, gates.get(tx, name).paused_until - tx.now),
+            has_fault=gates.get(tx, name).probe_at is not None,
+        )
+        for name, provider in project.providers.items()
+    ]
+    age = tx.now - (queue.oldest_due(tx) or tx.now)
+    return Status(tx.now, read_states(tx), gates.paused_since(tx), age, sources, providers)
+
+
+def read_states(tx: Tx) -> dict[State, int]:
+    stored = counters.totals(tx, "state")
+    return {state: stored[state].value if state in stored else 0 for state in State}
+
+
+def latest(totals: dict[str, Total]) -> tuple[str, Total] | None:
+    return max(totals.items(), key=lambda item: item[1].at, default=None)
+
+
+def concerns(status: Status) -> Iterator[Concern]:
+    """Causes before their effects. A person's own pause is not among them: it is `paused_since`."""
+    for provider in status.providers:
+        if provider.has_fault and status.states[State.HELD]:
+            advice = "Its key, sender or quota needs a repair. One held mail is tried every few minutes."
+            yield Concern(f"Provider {provider.name} is refusing mail", advice, State.HELD)
+        if provider.paused_for:
+            advice = f"It asked for a pause. Sending goes on by itself in {span(provider.paused_for)}."
+            yield Concern(f"Provider {provider.name} is paused", advice, State.QUEUED)
+    if status.oldest_due_age > STALLED_AFTER and not status.paused_since:
+        advice = f"A mail has been due for {span(status.oldest_due_age)}."
+        yield Concern("The queue is stalled", advice, State.QUEUED)
+    for state in TROUBLE:
+        if count := status.states[state]:
+            yield Concern(f"{count:,} {state} message{'s' * (count > 1)}", _ADVICE[state], state)
+    yield from _refusals(status)
+
+
+def _refusals(status: Status) -> Iterator[Concern]:
+    def recent(refusal: Total | None, success: Total | None) -> str | None:
+        if refusal is None:
+            return None
+        limit = _RECENT if success and success.at > refusal.at else _RECENT_IF_LATEST
+        age = status.now - refusal.at
+        return f"The last was {span(age)} ago." if age < limit else None
+
+    for source in status.sources:
+        setting = f"`sources.{source.name}.secret`"
+        if when := recent(source.refusals.get("signature"), source.events):
+            advice = f"{when} If they are genuine, {setting} is not that endpoint's signing secret."
+            yield Concern(f"Signature failures from {source.name}", advice)
+        if not source.is_on and (when := recent(source.refusals.get("no_secret"), source.events)):
+            yield Concern(f"Webhooks from {source.name} are turned away", f"{when} Set {setting}.")
+    for provider in status.providers:
+        heard = latest(provider.deliveries)
+        if when := recent(provider.refusals.get("signature"), heard[1] if heard else None):
+            advice = (
+                f"{when} If they are genuine, correct the secret or topic in `providers.{provider.name}`."
+            )
+            yield Concern(f"Signature failures in delivery events from {provider.name}", advice)
+
+
+def _of(owner: str, totals: dict[str, Total]) -> dict[str, Total]:
+    prefix = f"{owner} "
+    return {name.removeprefix(prefix): total for name, total in totals.items() if name.startswith(prefix)}

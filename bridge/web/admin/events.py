@@ -1,0 +1,48 @@
+"""Every event that arrived, whether or not it made mail."""
+
+import json
+
+from flask import Blueprint, Response, abort
+
+from bridge.outbox import undoing
+from bridge.outbox.service import Service
+from bridge.project import Project
+from bridge.store import Tx, events, messages
+from bridge.store.records import Message, StoredEvent
+from bridge.web.admin.inputs import argument, number
+from bridge.web.admin.pages import PAGE_SIZE, Pages
+
+
+def register(admin: Blueprint, service: Service, pages: Pages) -> None:
+    @admin.get("/events", endpoint="events")
+    def listing() -> Response:
+        before = number(argument("before"))
+
+        def read(tx: Tx) -> dict[str, object]:
+            found = events.newest(tx, PAGE_SIZE + 1, before)
+            return {
+                "events": found[:PAGE_SIZE],
+                "older": found[PAGE_SIZE - 1].id if len(found) > PAGE_SIZE else None,
+                "messages": messages.of_events(tx, [event.id for event in found]),
+            }
+
+        return pages.show("events.html", before=before, **service.db.read(read))
+
+    @admin.get("/events/<id:event_id>")
+    def event(event_id: int) -> Response:
+        def read(tx: Tx) -> dict[str, object]:
+            (stored,) = events.with_ids(tx, [event_id]) or abort(404, "There is no such event.")
+            mail = messages.of_event(tx, event_id)
+            return {"event": stored, "messages": mail, **_payload(tx, service.project, stored, mail)}
+
+        return pages.show("event.html", **service.db.read(read))
+
+
+def _payload(tx: Tx, project: Project, stored: StoredEvent, mail: list[Message]) -> dict[str, object]:
+    """An event whose source is no longer configured cannot be judged, so it is not shown either."""
+    event = undoing.restore(tx, project, stored)
+    sensitive = any(message.sensitive for message in mail)
+    if event is not None:
+        sensitive |= event.sensitive or any(r.settings.sensitive for r in project.router.routes_for(event))
+    text = None if sensitive or event is None else json.dumps(event.payload, ensure_ascii=False, indent=2)
+    return {"sensitive": sensitive, "payload": text}

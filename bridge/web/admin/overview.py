@@ -1,0 +1,39 @@
+"""The first page, and the switch that pauses sending."""
+
+from flask import Blueprint, Response
+
+from bridge.outbox import actions
+from bridge.outbox.service import Service
+from bridge.outbox.status import concerns, latest, read_status
+from bridge.store import Tx, counters, messages
+from bridge.web.admin.chart import read_chart
+from bridge.web.admin.pages import Pages, go, url
+
+_LATEST_MESSAGES = 8
+
+
+def register(admin: Blueprint, service: Service, pages: Pages) -> None:
+    def read(tx: Tx) -> dict[str, object]:
+        status = read_status(tx, service.project)
+        return {
+            "status": status,
+            "concerns": list(concerns(status)),
+            "chart": read_chart(tx),
+            "duplicates": sum(total.value for total in counters.totals(tx, "duplicates").values()),
+            "messages": messages.newest(tx, _LATEST_MESSAGES),
+        }
+
+    @admin.get("/")
+    @admin.get("")
+    def overview() -> Response:
+        return pages.show("overview.html", latest=latest, **service.db.read(read))
+
+    @admin.post("/pause")
+    def pause() -> Response:
+        actions.pause(service.db)
+        return go(url("overview"))  # Every page now says so.
+
+    @admin.post("/resume")
+    def resume() -> Response:
+        resumed = actions.resume(service.db)
+        return go(url("overview"), "Sending has resumed." if resumed else "Sending is not paused.")

@@ -1,0 +1,63 @@
+"""The configured routes, each with a preview of its mail and a test send."""
+
+import secrets
+
+from flask import Blueprint, Response, abort
+
+from bridge import previews
+from bridge.mail import Email
+from bridge.outbox.actions import Refused
+from bridge.outbox.sample_mail import send_sample
+from bridge.outbox.service import Service
+from bridge.project import Project
+from bridge.web.admin import mail_frame
+from bridge.web.admin.buttons import go_to
+from bridge.web.admin.inputs import field
+from bridge.web.admin.pages import BY, Pages, go, url
+
+
+def register(admin: Blueprint, service: Service, pages: Pages) -> None:
+    project = service.project
+
+    @admin.get("/routes")
+    def routes() -> Response:
+        return pages.show("routes.html", routes=project.config.routes)
+
+    @admin.get("/routes/<name>")
+    def route(name: str) -> Response:
+        email, problem = _preview(project, name)
+        settings = project.config.routes[name].model_dump(mode="json", by_alias=True, exclude_defaults=True)
+        return pages.show(
+            "route.html",
+            name=name,
+            enabled=settings.pop("enabled", True),
+            settings=settings,
+            email=email,
+            problem=problem,
+            nonce=secrets.token_hex(16),
+        )
+
+    @admin.get("/routes/<name>/mail")
+    def route_mail(name: str) -> Response:
+        return mail_frame.response(_preview(project, name)[0])
+
+    @admin.post("/routes/<name>/test")
+    def test_send(name: str) -> Response:
+        if not field("nonce"):
+            abort(400, "The form has no nonce.")
+        try:
+            message = send_sample(service.workers, name, field("to"), nonce=field("nonce"), by=BY)
+        except Refused as refusal:
+            return go(url("route", name=name), str(refusal), good=False)
+        return go_to(message, "This is the test mail.")
+
+
+def _preview(project: Project, name: str) -> tuple[Email | None, str]:
+    """The sample mail, or why there is none. It holds nobody's data, so a sensitive route has one too."""
+    if name not in project.config.routes:
+        abort(404, "There is no such route.")
+    try:
+        _, (draft, *_) = previews.preview(project, name)
+    except previews.NoPreview as error:
+        return None, str(error)
+    return draft.email, f"With the sample event it would be {draft.state} ({draft.reason}). {draft.detail}"

@@ -1,0 +1,125 @@
+"""GET /metrics. Every figure comes from the database, so any worker gives the same answer.
+
+The names and labels are public: add to them, never change one. docs/dashboard.md lists them.
+"""
+
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from itertools import accumulate, product
+
+from flask import Blueprint, Response, request
+from prometheus_client import Metric, generate_latest
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily
+from prometheus_client.registry import Collector
+from prometheus_client.utils import floatToGoString
+from werkzeug.exceptions import TooManyRequests
+
+from bridge.outbox.service import Service
+from bridge.outbox.status import read_status
+from bridge.outbox.transitions import LATENCY_BUCKETS
+from bridge.project import Project
+from bridge.providers import Delivery, Verdict
+from bridge.store import Tx, counters
+from bridge.web.access import TokenCheck
+from bridge.web.replies import reply
+
+_TEXT_FORMAT = "text/plain; version=0.0.4; charset=utf-8"
+
+
+@dataclass(frozen=True)
+class _Snapshot(Collector):
+    metrics: list[Metric]
+
+    def collect(self) -> Iterable[Metric]:
+        return self.metrics
+
+
+def blueprint(service: Service) -> Blueprint:
+    routes, check = Blueprint("metrics", __name__), TokenCheck(service, "metrics")
+
+    @routes.get("/metrics")
+    def scrape() -> Response:
+        scheme, _, token = request.headers.get("Authorization", "").partition(" ")
+        if scheme.lower() != "bearer" or not check.admits(token):
+            refusal = reply(401, {"error": "Send the header `Authorization: Bearer <admin_token>`."})
+            refusal.headers["WWW-Authenticate"] = "Bearer"
+            return refusal
+        metrics = service.db.read(lambda tx: [*_counters(tx, service.project), *_gauges(tx, service.project)])
+        body = generate_latest(_Snapshot(metrics))
+        return Response(body, headers={"Cache-Control": "no-store"}, content_type=_TEXT_FORMAT)
+
+    @routes.errorhandler(TooManyRequests)
+    def throttled(error: TooManyRequests) -> Response:
+        refusal = reply(429, {"error": error.description})
+        refusal.headers["Retry-After"] = str(error.retry_after)
+        return refusal
+
+    return routes
+
+
+def _counters(tx: Tx, project: Project) -> Iterator[Metric]:
+    def counter(name: str, kind: str, meaning: str, **labels: Iterable[str]) -> Metric:
+        # Known series start at zero, or Prometheus would miss their first increase.
+        values = dict.fromkeys(product(*labels.values()), 0)
+        for stored, total in counters.totals(tx, kind).items():
+            values[tuple(stored.rsplit(" ", len(labels) - 1))] = total.value
+        family = CounterMetricFamily(f"bridge_{name}", meaning, labels=list(labels))
+        for series, value in values.items():
+            family.add_metric(series, value)
+        return family
+
+    providers = project.providers
+    endpoints = [f"webhooks/{name}" for name in project.sources] + [f"delivery/{name}" for name in providers]
+    yield counter("events", "events", "Verified events, without replays.", source=project.sources)
+    yield counter("duplicates_stopped", "duplicates", "Duplicates stopped.", guard=["event", "key"])
+    yield counter("attempts", "attempts", "Finished attempts to send.", provider=providers, outcome=Verdict)
+    yield counter(
+        "delivery_events",
+        "deliveries",
+        "Delivery events from providers.",
+        provider=providers,
+        delivery=["sent", *Delivery],
+    )
+    yield counter(
+        "refused_requests",
+        "refused",
+        "Webhooks and delivery events that were turned away.",
+        endpoint=endpoints,
+        cause=["signature", "body", "no_secret"],
+    )
+    yield _latency(tx)
+
+
+def _latency(tx: Tx) -> Metric:
+    stored = {name: total.value for name, total in counters.totals(tx, "latency").items()}
+    running = accumulate(stored.get(str(limit), 0) for limit in LATENCY_BUCKETS)
+    return HistogramMetricFamily(
+        "bridge_send_latency_seconds",
+        "From the moment a message was due until the provider accepted it.",
+        buckets=list(zip(map(floatToGoString, LATENCY_BUCKETS), running, strict=True)),
+        sum_value=stored.get("milliseconds", 0) / 1000,
+    )
+
+
+def _gauges(tx: Tx, project: Project) -> Iterator[Metric]:
+    status = read_status(tx, project)
+    yield _gauge("messages", "Stored messages.", "state", {str(s): n for s, n in status.states.items()})
+    yield GaugeMetricFamily(
+        "bridge_oldest_due_age_seconds",
+        "How long the longest-waiting queued message has been due, or 0.",
+        status.oldest_due_age,
+    )
+    yield GaugeMetricFamily(
+        "bridge_paused", "1 while a person has paused sending.", bool(status.paused_since)
+    )
+    paused = {provider.name: provider.paused_for > 0 for provider in status.providers}
+    yield _gauge("provider_paused", "1 during a pause that the provider asked for.", "provider", paused)
+    faults = {provider.name: provider.has_fault for provider in status.providers}
+    yield _gauge("provider_fault", "1 while an account or quota fault lasts.", "provider", faults)
+
+
+def _gauge(name: str, meaning: str, label: str, values: Mapping[str, int]) -> Metric:
+    family = GaugeMetricFamily(f"bridge_{name}", meaning, labels=[label])
+    for series, value in values.items():
+        family.add_metric([series], value)
+    return family

@@ -1,0 +1,194 @@
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from bridge.store import StoreUnavailable, gates
+from bridge.web.access import FREE_GUESSES, SECONDS_PER_GUESS
+from bridge.web.admin.visits import COOKIE, LIFETIME
+from tests.admin.visitor import TOKEN, Visitor, receipt_that_is
+
+one_database = pytest.mark.parametrize("database_kind", ["sqlite"])
+
+
+def paths(bridge, method):
+    """Every page of the dashboard that needs a visit, so that a new one cannot be forgotten."""
+    values = {"message_id": 1, "event_id": 1, "name": "receipt", "action": "resend", "_path": "nothing"}
+    return [
+        rule.build({name: values[name] for name in rule.arguments})[1]
+        for rule in bridge.app.url_map.iter_rules()
+        if rule.rule.startswith("/admin")
+        and method in rule.methods
+        and rule.endpoint not in ("admin.sign_in", "admin.asset")
+    ]
+
+
+def use_up_guesses(bridge):
+    return [Visitor(bridge).sign_in(f"wrong {number}").status_code for number in range(FREE_GUESSES)]
+
+
+def refuse_writes(bridge, monkeypatch):
+    def write(_work):
+        raise StoreUnavailable("the disk is full")
+
+    monkeypatch.setattr(bridge.db, "write", write)
+
+
+@one_database
+@pytest.mark.parametrize("token", ["", "  "])
+def test_without_a_token_there_is_no_dashboard_and_no_metrics(make_bridge, token):
+    client = make_bridge(env={"ADMIN_TOKEN": token}).client
+
+    for path in ("/admin", "/admin/messages", "/admin/sign-in", "/admin/static/style.css", "/metrics"):
+        assert client.get(path).status_code == 404
+
+
+@one_database
+def test_a_stranger_gets_the_sign_in_page_everywhere_and_changes_nothing(bridge):
+    receipt_that_is("accepted", bridge)
+    stranger, before = Visitor(bridge), bridge.dump()
+
+    for path in paths(bridge, "GET"):
+        assert list(stranger.open(path).forms) == ["Sign in"], path
+    for path in paths(bridge, "POST"):
+        assert stranger.client.post(path, data={"version": 2}).status_code == 403, path
+    assert bridge.dump() == before
+
+
+@one_database
+def test_no_form_works_without_the_csrf_token_of_its_own_visit(agent, bridge):
+    other = Visitor(bridge)
+    other.sign_in()
+    _, foreign = other.open("/admin").forms["Pause sending"]
+
+    for path in paths(bridge, "POST"):
+        for fields in ({}, {"csrf": "é"}, foreign):
+            assert agent.client.post(path, data=fields).status_code == 403, path
+    assert bridge.read(gates.paused_since) is None
+
+
+@one_database
+@pytest.mark.parametrize("guess", ["", TOKEN[:-1], TOKEN + "x", "пароль"])
+def test_a_wrong_token_does_not_sign_in(bridge, guess):
+    stranger = Visitor(bridge)
+
+    assert stranger.sign_in(guess).status_code == 403
+    assert not stranger.is_signed_in
+
+
+@one_database
+def test_signing_in_leads_to_the_page_that_was_asked_for_and_never_to_another_site(bridge):
+    visitor = Visitor(bridge)
+    arrived = visitor.press(visitor.open("/admin/messages?q=a%40example.com"), "Sign in", token=TOKEN)
+
+    assert "Messages for a@example.com" in arrived.text
+    for elsewhere in ("https://example.com/admin/", "//example.com", "/admin/\r\nX: y", "/metrics"):
+        assert visitor.sign_in(next=elsewhere).location == "/admin"
+
+
+@one_database
+def test_the_cookie_is_hidden_from_scripts_and_other_sites_and_is_secure_behind_https(agent):
+    plain = agent.sign_in().headers["Set-Cookie"]
+    proxied = agent.sign_in(headers={"X-Forwarded-Proto": "https"}).headers["Set-Cookie"]
+
+    assert {"HttpOnly", "SameSite=Lax", "Path=/admin"} <= set(plain.split("; "))
+    assert "Secure" not in plain and "Secure" in proxied
+    assert TOKEN not in plain + agent.bridge.dump()
+
+
+def test_a_visit_survives_a_restart_but_not_its_lifetime(agent, bridge):
+    bridge.restart()
+    agent.client.application = bridge.app
+    assert agent.is_signed_in
+
+    bridge.advance(LIFETIME + 1)
+    assert not agent.is_signed_in
+
+
+@one_database
+def test_a_cookie_is_worthless_if_altered_or_under_another_token_or_database(agent, bridge, make_bridge):
+    cookie = agent.client.get_cookie(COOKIE, path="/admin").value
+    visit_id, expires, signature = cookie.split(".")
+    other_token = make_bridge(env={"ADMIN_TOKEN": TOKEN + "2"}, database=bridge.database)
+    other_database = make_bridge(env={"ADMIN_TOKEN": TOKEN})
+    Visitor(other_database).sign_in()
+
+    def admits(target, value):
+        visitor = Visitor(target)
+        visitor.client.set_cookie(COOKIE, value, path="/admin")
+        return visitor.is_signed_in
+
+    assert admits(bridge, cookie)
+    assert not admits(other_token, cookie)
+    assert not admits(other_database, cookie)
+    for altered in (f"{visit_id}.{int(expires) + 1}.{signature}", f"{visit_id}.{expires}.", "é.².é", "."):
+        assert not admits(bridge, altered)
+
+
+def test_signing_out_ends_copies_of_the_cookie_and_no_other_visit(agent, bridge):
+    copy, colleague = Visitor(bridge), Visitor(bridge)
+    copy.client.set_cookie(COOKIE, agent.client.get_cookie(COOKIE, path="/admin").value, path="/admin")
+    colleague.sign_in()
+
+    agent.press(agent.open("/admin"), "Sign out")
+
+    assert [visitor.is_signed_in for visitor in (agent, copy, colleague)] == [False, False, True]
+
+
+def test_guesses_at_one_instance_throttle_all_until_time_has_passed(agent, bridge, make_bridge):
+    second = make_bridge(env={"ADMIN_TOKEN": TOKEN}, database=bridge.database)
+    assert use_up_guesses(bridge) == [403] * FREE_GUESSES
+
+    refused = Visitor(second).sign_in(headers={"X-Forwarded-For": "192.0.2.7"})
+    assert refused.status_code == 429
+    assert 0 < int(refused.headers["Retry-After"]) <= SECONDS_PER_GUESS
+    assert agent.is_signed_in
+    assert second.client.get("/metrics", headers={"Authorization": f"Bearer {TOKEN}"}).status_code == 200
+
+    second.advance(SECONDS_PER_GUESS)
+    assert Visitor(second).sign_in().status_code == 303
+
+
+def test_guesses_made_all_at_once_get_no_more_answers(bridge):
+    with ThreadPoolExecutor(40) as pool:
+        statuses = list(pool.map(lambda _: Visitor(bridge).sign_in("wrong").status_code, range(40)))
+
+    assert (statuses.count(403), statuses.count(429)) == (FREE_GUESSES, 40 - FREE_GUESSES)
+
+
+@one_database
+def test_a_throttled_guess_and_a_right_scrape_write_nothing(bridge, monkeypatch):
+    use_up_guesses(bridge)
+    refuse_writes(bridge, monkeypatch)
+
+    assert Visitor(bridge).sign_in("wrong").status_code == 429
+    assert bridge.client.get("/metrics", headers={"Authorization": f"Bearer {TOKEN}"}).status_code == 200
+
+
+@one_database
+def test_guesses_are_still_throttled_while_the_database_cannot_commit(bridge, monkeypatch):
+    refuse_writes(bridge, monkeypatch)
+
+    assert use_up_guesses(bridge) == [503] * FREE_GUESSES
+    assert Visitor(bridge).sign_in().status_code == 429
+
+
+@one_database
+def test_a_database_fault_gets_a_page_that_says_so(agent, bridge, monkeypatch):
+    action, fields = agent.open("/admin").forms["Pause sending"]
+    refuse_writes(bridge, monkeypatch)
+    reply = agent.client.post(action, data=fields)
+
+    assert (reply.status_code, reply.mimetype) == (503, "text/html")
+    assert "The database is unavailable" in reply.text
+
+
+@one_database
+def test_every_page_forbids_scripts_outside_assets_and_caching(agent, bridge):
+    receipt_that_is("accepted", bridge)
+
+    for path in paths(bridge, "GET"):
+        reply = agent.client.get(path)
+        policy = reply.headers["Content-Security-Policy"]
+        assert "default-src 'none'" in policy and "script" not in policy, path
+        assert policy.startswith("sandbox;") if path.endswith("/mail") else "unsafe" not in policy
+        assert reply.headers["Cache-Control"] == "no-store"

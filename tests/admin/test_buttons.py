@@ -1,0 +1,141 @@
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from tests.admin.visitor import receipt_that_is
+from tests.support.webhooks import event, paid
+
+STALE = "Nothing was done"
+
+
+def recipients(bridge):
+    return [mail.to for mail in bridge.provider.delivered]
+
+
+@pytest.mark.parametrize("database_kind", ["sqlite"])
+@pytest.mark.parametrize(
+    ("state", "buttons"),
+    [
+        ("accepted", {"Resend", "Send a copy"}),
+        ("held", {"Retry", "Cancel this mail"}),
+        ("failed", {"Retry", "Resend", "Send a copy", "Cancel this mail"}),
+        ("unknown", {"It was sent", "It was not sent", "Resend", "Send a copy"}),
+    ],
+)
+def test_a_message_has_the_buttons_that_its_state_allows(agent, bridge, state, buttons):
+    assert set(agent.message(receipt_that_is(state, bridge)).forms) == buttons | {"Sign out"}
+
+
+@pytest.mark.parametrize(
+    ("state", "button", "after", "mails"),
+    [
+        ("held", "Retry", ["accepted"], 1),
+        ("accepted", "Resend", ["accepted", "accepted"], 2),
+        ("unknown", "It was sent", [("accepted", "resolved")], 0),
+        ("unknown", "It was not sent", [("failed", "not_sent")], 0),
+        ("failed", "Cancel this mail", [("skipped", "cancelled")], 0),
+    ],
+)
+def test_a_button_pressed_twice_acts_once(agent, bridge, state, button, after, mails):
+    page = agent.message(receipt_that_is(state, bridge))
+    first, second = agent.press(page, button), agent.press(page, button)
+
+    assert (bridge.states(), len(recipients(bridge))) == (after, mails)
+    assert "the dashboard" in first.text
+    assert STALE not in first.text and STALE in second.text
+    assert STALE not in agent.open("/admin").text
+
+
+def test_presses_at_the_same_moment_send_one_copy_to_the_other_address(agent, bridge):
+    action, fields = agent.message(receipt_that_is("accepted", bridge)).forms["Send a copy"]
+    with ThreadPoolExecutor(6) as pool:
+        list(pool.map(lambda _: agent.client.post(action, data=fields | {"to": "b@example.com"}), range(6)))
+
+    assert recipients(bridge) == ["customer1@example.com", "b@example.com"]
+
+
+@pytest.mark.parametrize("database_kind", ["sqlite"])
+def test_a_refused_press_says_why_and_changes_nothing(agent, bridge):
+    page = agent.message(receipt_that_is("accepted", bridge))
+    (action, fields), before = page.forms["Resend"], bridge.dump()
+
+    assert "is not one email address" in agent.press(page, "Send a copy", to="nobody").text
+    assert agent.client.post(action, data={"csrf": fields["csrf"]}).status_code == 400
+    assert agent.client.post(action + "s", data=fields).status_code == 404
+    retried = agent.client.post(action.replace("resend", "retry"), data=fields, follow_redirects=True)
+    assert "needs one that is held or failed" in retried.text
+    assert bridge.dump() == before
+
+
+def test_a_skipped_message_shows_its_rule_and_is_planned_again_once(agent, bridge):
+    bridge.post("stripe", paid(amount_paid=0))
+    page = agent.message(bridge.rows()[0])
+    assert "when = data.amount_paid > 0" in page.text
+    assert "Planned again. It is skipped." in agent.press(page, "Run the route again").text
+    assert STALE in agent.press(page, "Run the route again").text
+
+    bridge.configure({"routes.receipt.when": "true"})
+    bridge.restart()
+    agent.client.application = bridge.app
+    agent.press(agent.message(bridge.rows()[0]), "Run the route again")
+
+    assert recipients(bridge) == ["customer1@example.com"]
+
+
+def test_mail_waits_between_pause_and_resume(agent, bridge):
+    agent.press(agent.open("/admin"), "Pause sending")
+    bridge.post("stripe", paid())
+    assert bridge.states() == [("queued", "paused")]
+
+    agent.press(agent.open("/admin/events"), "Resume sending")
+    bridge.advance()
+    assert bridge.states() == ["accepted"]
+
+
+def test_a_suppression_stops_mail_until_it_is_lifted(agent, bridge):
+    agent.press(agent.open("/admin/suppressions"), "Suppress", address="Customer1@example.com")
+    bridge.post("stripe", paid())
+    assert bridge.states() == [("skipped", "suppressed")]
+
+    lifted = agent.press(agent.message(bridge.rows()[0]), "Lift suppression")
+    agent.press(lifted, "Run the route again")
+    assert recipients(bridge) == ["customer1@example.com"]
+
+
+@pytest.mark.parametrize("provider", ["resend", "smtp"])
+def test_a_test_mail_is_marked_and_goes_once_even_without_idempotency_keys(visit, provider):
+    agent = visit(provider=provider)
+    page = agent.open("/admin/routes/dunning")
+    for _ in range(2):
+        assert "The provider accepted it" in agent.press(page, "Send a test", to="me@example.com").text
+
+    (mail,) = agent.bridge.provider.delivered
+    assert mail.to == "me@example.com" and mail.subject.startswith("[Test] ")
+    assert "sample data" in mail.text and "sample data" in mail.html
+    assert agent.bridge.rows()[0].key.startswith("test-send:")
+
+    agent.press(agent.open("/admin/routes/dunning"), "Send a test", to="me@example.com")
+    assert len(recipients(agent.bridge)) == 2
+
+
+@pytest.mark.parametrize("database_kind", ["sqlite"])
+def test_a_test_mail_respects_suppression_and_can_be_retried(agent, bridge):
+    agent.press(agent.open("/admin/suppressions"), "Suppress", address="gone@example.com")
+    page = agent.open("/admin/routes/receipt")
+    assert "suppressed" in agent.press(page, "Send a test", to="gone@example.com").text
+    assert bridge.rows() == []
+
+    bridge.provider.script("bad_key")
+    agent.press(agent.press(page, "Send a test", to="me@example.com"), "Retry")
+    assert recipients(bridge) == ["me@example.com"]
+
+
+@pytest.mark.parametrize("database_kind", ["sqlite"])
+def test_a_sensitive_mail_cannot_be_sent_to_another_address(agent, bridge):
+    bridge.provider.script("conflict")
+    bridge.post("clerk", event("auth_email"))
+    page = agent.message(bridge.rows()[0])
+
+    assert "Send a copy" not in page.forms
+    assert "its own recipient only" in agent.press(page, "Resend", to="me@example.com").text
+    assert len(bridge.rows()) == 1

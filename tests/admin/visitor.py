@@ -1,0 +1,69 @@
+"""Uses the dashboard as a browser would: it can only submit the forms that a page really has."""
+
+from html.parser import HTMLParser
+
+from tests.support.webhooks import paid
+
+TOKEN = "a-long-token-for-these-tests"
+FAULTS = {"held": "bad_key", "failed": "bad_message", "unknown": "conflict", "accepted": None}
+
+
+def receipt_that_is(state, bridge, number=1):
+    bridge.provider.script(FAULTS[state])
+    bridge.post("stripe", paid(number))
+    message = bridge.rows()[-1]
+    assert message.state == state
+    return message
+
+
+class Page(HTMLParser):
+    def __init__(self, reply):
+        super().__init__()
+        self.status, self.html = reply.status_code, reply.text
+        self.forms = {}  # Action and fields, by the words on the button.
+        self.links, self.tags, self._words, self._open = {}, [], [], ("", {})
+        self.feed(self.html)
+        self.text = " ".join("".join(self._words).split())
+
+    def handle_starttag(self, tag, attrs):
+        self.tags.append((tag, attributes := dict(attrs)))
+        self._open = tag, attributes
+        if tag == "form":
+            self._form = attributes["action"], {}
+        elif tag == "input" and attributes.get("type") == "hidden":
+            self._form[1][attributes["name"]] = attributes["value"]
+
+    def handle_endtag(self, tag):
+        self._open = "", {}
+
+    def handle_data(self, data):
+        self._words.append(data)
+        tag, attributes = self._open
+        if tag == "button":
+            self.forms[data] = self._form
+        elif tag == "a":
+            self.links[data.strip()] = attributes["href"]
+
+
+class Visitor:
+    def __init__(self, bridge):
+        self.bridge, self.client = bridge, bridge.app.test_client()
+
+    def sign_in(self, token=TOKEN, headers=None, **fields):
+        return self.client.post("/admin/sign-in", data={"token": token, **fields}, headers=headers)
+
+    @property
+    def is_signed_in(self):
+        return "Sign out" in self.open("/admin").forms
+
+    def open(self, path, **query):
+        return Page(self.client.get(path, query_string=query or None, follow_redirects=True))
+
+    def message(self, message):
+        return self.open(f"/admin/messages/{message.id}")
+
+    def press(self, page, button, **typed):
+        action, fields = page.forms[button]
+        reply = self.client.post(action, data=fields | typed)
+        assert reply.status_code == 303, reply.text
+        return self.open(reply.location)
