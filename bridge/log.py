@@ -25,7 +25,15 @@ class _JsonLines(logging.Formatter):
             line["error"] = type(error).__name__
             line["trace"] = [f"{frame.filename}:{frame.lineno} {frame.name}" for frame in frames[-6:]]
         text = json.dumps(line, ensure_ascii=False)
-        return mask_addresses(text) if "@" in text else text
+        return json.dumps(_masked(line), ensure_ascii=False) if "@" in text else text
+
+
+def _masked(value: object) -> object:
+    if isinstance(value, dict):
+        return {name: _masked(item) for name, item in value.items()}
+    if isinstance(value, list):
+        return [_masked(item) for item in value]
+    return mask_addresses(value) if isinstance(value, str) else value
 
 
 def configure(level: int = logging.INFO) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import islice
 
-from bridge.net.incoming import BadBody, storable
+from bridge.net.incoming import BadBody
 from bridge.outbox import batches
 from bridge.outbox.recording import Arrival, plan_arrival, record_arrival
 from bridge.outbox.workers import Workers
@@ -55,7 +55,7 @@ def _routed_events(project: Project, source: Stripe, start: float) -> Iterator[E
     types = [name.lower() for name in project.router.event_types(source.name)]
     for payload in source.api.events_since(start, types):
         try:
-            event = source.read(storable(payload), None, time.time())
+            event = source.read(payload, None, time.time())
         except BadBody:
             continue
         if event.type.lower() in types and event.created >= int(start):

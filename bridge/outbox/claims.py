@@ -45,9 +45,10 @@ def claim(tx: Tx, project: Project, message: Message) -> Work | None:
         return claim_preparation(tx, project, message.event_id)
     request = None
     if not stop_if_unwanted(tx, message) and _provider_can_take(tx, project, message):
-        request = messages.request(tx, message.id)
-        assert request is not None, "erasing a request cancels its message"
-        begin_attempt(tx, project, message)
+        if (request := messages.request(tx, message.id)) is None:
+            set_stopped(message, Reason.CANCELLED, "Its content has been erased.", tx.now)
+        else:
+            begin_attempt(tx, project, message)
     return commit_claim(tx, message, request)
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
+from bridge import log
 from bridge.mail import Attachment
 from bridge.outbox import freezing, undoing
 from bridge.outbox.attachments import AttachmentFailed, check_url
@@ -43,10 +44,18 @@ def plan_route(
     fetch: Callable[[WantedFile], Attachment] | None = None,
 ) -> RoutePlan:
     """Without `fetch`, mail with attachments is left to be prepared later."""
-    mails = [Planned(draft) for draft in project.router.plan(route, scope, received, now)]
-    for mail in mails:
-        _attach(project, mail, fetch)
-        _freeze(project, route, mail, now)
+    try:
+        mails = [Planned(draft) for draft in project.router.plan(route, scope, received, now)]
+        for mail in mails:
+            _attach(project, mail, fetch)
+            _freeze(project, route, mail, now)
+    except Exception as error:  # Even a fault of ours must not cost the event, or another route's mail.
+        log.exception("planning failed", event=scope.event.key, route=route.name)
+        origin, detail = (
+            f"{scope.event.key}:{route.name}",
+            f"Planning failed ({type(error).__name__}): see the log.",
+        )
+        mails = [Planned(Draft(origin, origin, received, State.HELD, Reason.RULE, detail))]
     is_wanted = any(mail.draft.state != State.SKIPPED for mail in mails)
     # Any route could print what another calls sensitive.
     sensitive = scope.event.sensitive or any(

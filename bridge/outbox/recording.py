@@ -1,7 +1,8 @@
 """The first commit: the event, its messages with their frozen requests, and the first claim."""
 
-import json
 from dataclasses import dataclass
+
+from pydantic_core import to_json
 
 from bridge.outbox import claims, placing, undoing
 from bridge.outbox.claims import Work
@@ -49,13 +50,15 @@ def plan_arrival(project: Project, event: Event, now: float) -> Arrival:
     is_wanted = any(mail.draft.state != State.SKIPPED for plan in plans for mail in plan.mails)
     payload = None
     if is_wanted or not sensitive:
-        payload = json.dumps(event.payload, ensure_ascii=False, separators=(",", ":"))
+        payload = to_json(event.payload).decode()
     return Arrival(event, plans, undoes, mentions, payload)
 
 
 def record_arrival(tx: Tx, project: Project, arrival: Arrival, *, claim: bool) -> Recorded:
     event = arrival.event
-    object_id = (first_text(event.data.get("id")) or "")[:200] or None
+    object_id = first_text(event.data.get("id"))
+    if object_id and ("@" in object_id or len(object_id) > 200):  # It outlives `erase`.
+        object_id = None
     kept = bool(arrival.plans or arrival.payload)
     event_id = events.insert(tx, event.key, event.source, event.type, event.created, object_id, kept=kept)
     if event_id is None:

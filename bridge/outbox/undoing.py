@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterator
 
+from bridge.net.incoming import BadBody
 from bridge.outbox.transitions import cancel, commit_state, set_state
 from bridge.project import Project
 from bridge.routing.route import Route
@@ -31,7 +32,10 @@ def restore(tx: Tx, project: Project, stored: StoredEvent) -> Event | None:
     payload, source = events.payload(tx, stored.id), project.sources.get(stored.source)
     if payload is None or source is None:
         return None
-    return source.read(payload, stored.key.partition(":")[2], stored.received)
+    try:
+        return source.read(payload, stored.key.partition(":")[2], stored.received)
+    except BadBody:  # The source has another type now.
+        return None
 
 
 def undo_earlier_mail(

@@ -5,14 +5,14 @@ from base64 import b64decode, b64encode
 from datetime import UTC, datetime
 from typing import Any
 
+from pydantic_core import to_json
+
 from bridge.addresses import parse_mailbox
 from bridge.mail import Attachment, Email
 
-_encode = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
-
 
 def to_bytes(document: dict[str, Any]) -> bytes:
-    return _encode(document).encode()
+    return to_json(document)
 
 
 def write(email: Email, *, schedule_field: str, **extra: object) -> bytes:

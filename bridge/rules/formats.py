@@ -16,6 +16,7 @@ from bridge.times import to_seconds
 # Stripe's own table. CLDR's differs: it gives ISK, HUF and UGX no decimals, yet Stripe counts hundredths.
 _WHOLE = "BIF CLP DJF GNF JPY KMF KRW MGA PYG RWF VND VUV XAF XOF XPF"
 _DECIMALS = dict.fromkeys(_WHOLE.split(), 0) | dict.fromkeys(["BHD", "JOD", "KWD", "OMR", "TND"], 3)
+_AMOUNT, _CURRENCY = re.compile(r"-?[0-9]{1,18}(\.[0-9]+)?"), re.compile("[A-Za-z]{3}")
 _STYLES = ("short", "medium", "long", "full")
 
 _reader: ContextVar[tuple[str, tzinfo]] = ContextVar("reader", default=("en", UTC))
@@ -44,11 +45,16 @@ def known_locale(tag: str) -> str | None:
     return None
 
 
+def load_locale(locale: str) -> None:
+    _money("100", "USD", locale)
+    _date(date.today(), "long", locale)
+
+
 def money(amount: object, currency: object) -> str:
     amount, currency = present(amount, "the amount"), present(currency, "the currency")
-    if isinstance(amount, bool) or not re.fullmatch(r"-?[0-9]{1,18}(\.[0-9]+)?", str(amount)):
+    if not _AMOUNT.fullmatch(str(amount)):
         raise RuleError("the amount given to `money` is not a number")
-    if not isinstance(currency, str) or not re.fullmatch("[A-Za-z]{3}", currency):
+    if not isinstance(currency, str) or not _CURRENCY.fullmatch(currency):
         raise RuleError("the currency given to `money` is not a three-letter code")
     return _money(str(amount), currency.upper(), _reader.get()[0])
 

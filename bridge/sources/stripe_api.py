@@ -8,6 +8,7 @@ import stripe
 
 from bridge.config import SourceSettings
 from bridge.net.http import HttpClient, HttpFailure
+from bridge.net.incoming import storable
 from bridge.sources.base import Event, Json, LookupFailed, first_text
 
 stripe.enable_telemetry = False  # It would write an id file to the home folder.
@@ -82,7 +83,7 @@ class StripeApi:
             raise LookupFailed(f"Stripe's API: {failure}.") from None
         except stripe.StripeError as error:
             raise self._failure(error) from None
-        return found if isinstance(found, dict) else {}
+        return storable(found) if isinstance(found, dict) else {}
 
     def _failure(self, error: stripe.StripeError) -> LookupFailed:
         # Stripe's own text is left out: it quotes part of the key.

@@ -66,6 +66,7 @@ def test_an_event_with_any_fields_spoilt_is_refused_or_explained(make_bridge):
             assert message["state"] == "accepted" or (message["reason"] and message["detail"])
 
     check()
+    assert "Planning failed" not in bridge.dump()
     assert {"accepted", "held", "skipped"} <= {message.state for message in bridge.rows()}
 
 

@@ -112,3 +112,10 @@ def test_held_mail_of_a_route_that_was_switched_off_is_skipped(notes):
     bridge.restart()
     bridge.advance()
     assert (bridge.states(), subjects(bridge)) == ([("skipped", "condition")], [])
+
+
+def test_a_fault_of_our_own_in_one_route_holds_its_mail_and_no_other(notes):
+    bridge = notes(extra='[routes.other]\non = "app:note"\ntemplate = "note"')
+    bridge.project.router.routes["note"].template.render = None
+    assert told(bridge.post("app", note())) == (503, ("held", "rule"), "accepted")
+    assert [m["state"] for m in bridge.cli_json("retry")] == ["accepted"]
