@@ -78,9 +78,10 @@ class Server:
             return [sys.executable, "-m", "bridge", "serve", "--port", str(self.port)]
         if self.kind == "node-red":
             return node_red.command(self.folder, self.port, self.env["MAIL_BASE_URL"])
-        workers, threads = self.layout
+        workers, threads, *tuned = self.layout
         options = f"--bind 127.0.0.1:{self.port} --workers {workers} --threads {threads} --keep-alive 95"
         options += f" --preload --no-control-socket benchmarks.baselines.{self.kind}:app"
+        options += " --config python:benchmarks.baselines.tuned" * bool(tuned)
         return [sys.executable, "-m", "gunicorn", *options.split()]
 
     def _answers(self, expected=True):

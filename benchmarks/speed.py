@@ -22,6 +22,7 @@ from tests.support.postgres import HOW_TO_GET, Cluster, find_postgres
 
 # gunicorn's workers and threads. One thread means its sync worker.
 LAYOUTS = [(2, 1), (5, 1), (2, 8), (4, 16), (1, 64), (2, 64)]
+LAYOUTS += [(*layout, "tuned") for layout in [(2, 1), (4, 1), (2, 8), (2, 64)]]
 
 
 @dataclass
@@ -64,7 +65,7 @@ class Bench:
                 self.measure([server], latency, count=64)
                 rates[layout] = self.measure([server], latency, seconds=self.options.seconds / 2).rate
         best = max(rates, key=rates.get)
-        print(f"  {kind}: best with {best[0]} workers of {best[1]} threads")
+        print(f"  {kind}: best with {best[0]} workers of {best[1]} threads", *best[2:], sep=", ")
         return self.server(kind, layout=best, tls=tls)
 
     def compare(self, contenders, latency=0.0):

@@ -14,6 +14,7 @@ from bridge.store import Database, StoreUnavailable, Tx, flags
 from bridge.store.migrations import migrate
 
 _SENDER_SILENT_FOR = 30.0
+_GRACE_AFTER_OUTAGE = 3.0  # Leases ran out meanwhile, but their workers may be about to record receipts.
 
 
 class Service:
@@ -23,7 +24,7 @@ class Service:
         self._threads: list[threading.Thread] = []
         self._lock = threading.Lock()
         self._refusals: Counter[tuple[str, str]] = Counter()
-        self._sender_seen = 0.0
+        self._sender_seen = self._grace_ends = 0.0
 
     def set_up(self) -> None:
         """Once before serving. Any number of processes may do it at the same time."""
@@ -90,9 +91,13 @@ class Service:
             tx.counts.update(refusals)
             flags.put(tx, "written", tx.now)
 
-        if refusals or self.db.write_failure:  # A write that works tells /healthz that the fault is over.
-            self.db.write(write)
-        upkeep.tend_messages(self.project, self.db)
+        try:
+            if refusals or self.db.write_failure:  # A write that works tells /healthz that the fault is over.
+                self.db.write(write)
+            upkeep.tend_messages(self.project, self.db, end_leases=time.monotonic() >= self._grace_ends)
+        except StoreUnavailable:
+            self._grace_ends = time.monotonic() + _GRACE_AFTER_OUTAGE
+            raise
 
     def _send_forever(self) -> None:
         workers = self.workers

@@ -19,12 +19,12 @@ _BATCH = 100
 _RETENTION_SECONDS = 2.0
 
 
-def tend_messages(project: Project, db: Database) -> None:
+def tend_messages(project: Project, db: Database, *, end_leases: bool = True) -> None:
     def look(tx: Tx) -> tuple[list[Message], list[Message], list[str]]:
         faults = [
             g.provider for g in gates.every(tx).values() if g.probe_at is not None and g.probe_at <= tx.now
         ]
-        return queue.lapsed_leases(tx, _BATCH), queue.expired(tx, _BATCH), faults
+        return queue.lapsed_leases(tx, _BATCH) if end_leases else [], queue.expired(tx, _BATCH), faults
 
     lapsed, expired, faults = db.read(look)
     for message in lapsed:

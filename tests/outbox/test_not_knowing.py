@@ -1,8 +1,10 @@
+from unittest.mock import Mock
+
 import pytest
 
 from bridge.outbox import actions, claims, outcomes, recording, sending
 from bridge.providers import Outcome, Verdict
-from bridge.store import messages
+from bridge.store import StoreUnavailable, messages
 from tests.support.own_app import note, subjects
 from tests.support.replies import told
 
@@ -117,3 +119,18 @@ def test_a_worker_frozen_past_its_lease_does_not_send(notes):
     frozen = claims.Claim(claim.message, claim.request, made=claim.made - 61)
     assert sending.attempt(bridge.project, frozen).verdict is Verdict.DEFERRED
     assert bridge.provider.requests == []
+
+
+def test_after_a_database_outage_a_waiting_receipt_lands_before_its_lease_is_ended(notes, monkeypatch):
+    bridge = notes({"on_unknown": "resend"}, provider="smtp")
+    claim = claim_without_sending(bridge)
+    outcome, (_, tend) = sending.attempt(bridge.project, claim), bridge.service.chores()["upkeep"]
+    with monkeypatch.context() as outage, pytest.raises(StoreUnavailable):
+        outage.setattr(bridge.db, "read", Mock(side_effect=StoreUnavailable))
+        tend()
+    bridge.skip(600)
+
+    tend()
+
+    bridge.db.write(lambda tx: outcomes.record_outcome(tx, bridge.project, claim, outcome))
+    assert bridge.states() == ["accepted"]
