@@ -100,7 +100,14 @@ def newest(
 ) -> list[Message]:
     # One person has few messages, but the planner cannot know that: hide the other indexes from it.
     hide = " || ''" if address else ""
-    filters = {"id < ?": before, "address = ?": address, f"state{hide} = ?": state, f"route{hide} = ?": route}
+    # Nor that a route has far more messages than any state but these two.
+    hide_route = " || ''" if state and state not in ("accepted", "skipped") else hide
+    filters = {
+        "id < ?": before,
+        "address = ?": address,
+        f"state{hide} = ?": state,
+        f"route{hide_route} = ?": route,
+    }
     given = {clause: value for clause, value in filters.items() if value}
     where = f"WHERE {' AND '.join(given)}" if given else ""
     return select(tx, f"{where} ORDER BY id DESC LIMIT ?", [*given.values(), limit])
