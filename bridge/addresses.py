@@ -7,7 +7,7 @@ import idna
 
 from bridge.text import digest, one_line
 
-_ATOM = r"[^\s\x00-\x1f\x7f-\x9f@<>()\[\],;:\\\".]+"
+_ATOM = r"[^\s\x00-\x1f\x7f-\x9f\ud800-\udfff@<>()\[\],;:\\\".]+"
 _ADDRESS = re.compile(rf"({_ATOM}(?:\.{_ATOM})*)@([\w.-]+)")
 _NAMED = re.compile(r"([^<>]*)<([^<>]*)>")
 _IN_TEXT = re.compile(r"(?<![\w.+'%-])(\w)?[\w.+'%-]*@(?=[\w-])")

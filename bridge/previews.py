@@ -31,7 +31,9 @@ def _for_previews(project: Project, route_name: str) -> Project:
     """The route alone, switched on, with test events let through and someone to address."""
     config = project.config
     if route_name not in config.routes:
-        hint = suggestion(route_name, config.routes) or f" The routes are: {', '.join(config.routes)}."
+        hint = (
+            suggestion(route_name, config.routes) or f" The routes are: {', '.join(config.routes) or 'none'}."
+        )
         raise NoPreview(f'There is no route "{one_line(route_name)}".{hint}')
     settings = config.routes[route_name]
     to = "operator@example.com" if settings.to == "" else settings.to

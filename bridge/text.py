@@ -10,7 +10,12 @@ _BREAKS = re.compile(r"[\t-\r \x00-\x1f\x7f-\x9f\u2028\u2029]+")
 
 def one_line(text: str) -> str:
     """Line breaks and control characters become one space, so the text is safe in a header or terminal."""
-    return _BREAKS.sub(" ", text).strip()
+    return _BREAKS.sub(" ", text).strip().encode(errors="replace").decode()
+
+
+def as_typed(key: str) -> str:
+    """A key or id from a person, safe to look up and to quote. Spaces inside it are part of it."""
+    return key.strip() if key.isprintable() else one_line(key)
 
 
 def digest(value: str | bytes) -> str:

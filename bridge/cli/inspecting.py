@@ -26,7 +26,9 @@ def messages(state: str | None, route: str | None, limit: int, config: str | Non
     """List messages, newest first."""
     with opened(config) as workers:
         found = workers.db.read(
-            lambda tx: story.search(tx, workers.project, "", limit, state=state, route=route)
+            lambda tx: story.search(
+                tx, workers.project, "", limit, state=state, route=route and one_line(route)
+            )
         )
     print_messages(found.messages, as_json=as_json)
 

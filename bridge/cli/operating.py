@@ -59,7 +59,7 @@ def resolve(key: str, sent: bool, not_sent: bool, config: str | None, as_json: b
 @config_option
 @json_option
 def cancel(key: str, config: str | None, as_json: bool) -> None:
-    """Stop a queued, held or failed message for good."""
+    """Stop a queued, held or failed message."""
     with opened(config) as workers:
         print_messages([actions.cancel(workers.db, key, by=BY)], as_json=as_json)
 

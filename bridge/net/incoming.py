@@ -77,7 +77,7 @@ def parse_object(body: bytes) -> dict[str, Any]:
 def _finite(text: str) -> float:
     if not math.isfinite(number := float(text)):
         raise ValueError(text)
-    return number
+    return int(number) if number.is_integer() and abs(number) < 2**53 else number  # To JSON, 19.0 is 19.
 
 
 def _is_too_deep(document: dict[str, Any]) -> bool:

@@ -20,7 +20,7 @@ from bridge.project import Project
 from bridge.states import Reason, State
 from bridge.store import Database, Tx, counters, events, gates, history, messages, queue, suppressions
 from bridge.store.records import Message, StoredEvent
-from bridge.text import one_line, suggestion
+from bridge.text import as_typed, one_line, suggestion
 
 # For each action, the states that allow it.
 ALLOWED = {
@@ -29,6 +29,7 @@ ALLOWED = {
     "resolve": (State.UNKNOWN,),
     "cancel": (State.QUEUED, State.HELD, State.FAILED),
 }
+_BY_HAND = "A person cancelled it"
 _INSTEAD = {
     State.UNKNOWN: "It may have been sent: use `resolve` or `resend`.",
     State.ACCEPTED: "The provider has it; `resend` sends another copy.",
@@ -49,7 +50,7 @@ def retry(workers: Workers, key: str, *, by: str, version: int | None = None) ->
 
 
 def retry_all(workers: Workers, *, by: str) -> Iterator[Message]:
-    """Every held and failed message that still has its content, oldest first."""
+    """Every held and failed message that has its content and has not been resent, oldest first."""
     states = workers.db.read(lambda tx: counters.totals(tx, "state"))
     hold = batches.hold(workers.project, sum(states[s].value for s in ALLOWED["retry"] if s in states))
     revived: dict[int, int] = {}
@@ -58,6 +59,9 @@ def retry_all(workers: Workers, *, by: str) -> Iterator[Message]:
         message = messages.locked(tx, seen)
         if message.state not in ALLOWED["retry"] or not _has_content(tx, message):
             return False
+        siblings = messages.of_event(tx, message.event_id)
+        if any(other.resend_of == message.id and other.state != State.SKIPPED for other in siblings):
+            return False  # Its copy has taken its place.
         _revive(tx, message, by).due_at = tx.now + hold
         messages.save(tx, message)
         return True
@@ -79,6 +83,8 @@ def resend(
 
     def copy(tx: Tx) -> int:
         original = _take(tx, key, "resend", version)
+        if original.sensitive and address:  # That would be a way to read it.
+            raise Refused("A sensitive mail goes to its own recipient only.")
         email, provider = freezing.thawed(tx, original), provider_for(project, original)
         if email is None:
             cause = "was never rendered: use `replan`" if not original.provider_type else "has been erased"
@@ -104,7 +110,8 @@ def resolve(db: Database, key: str, *, sent: bool, by: str, version: int | None 
         if message.reason == Reason.CONFLICT:
             message.request_digest = None  # That key is spent on other bytes, so `retry` needs a new one.
         message.possibly_sent, message.reported = 0, State.FAILED  # They know: no alert.
-        detail = f"A person resolved it as not sent, from {by}. `retry` sends it."
+        then = "It is sensitive, so it is now erased." if message.sensitive else "`retry` sends it."
+        detail = f"A person resolved it as not sent, from {by}. {then}"
         transitions.set_state(message, State.FAILED, Reason.NOT_SENT, detail)
         transitions.commit_state(tx, message)
         return message
@@ -115,7 +122,7 @@ def resolve(db: Database, key: str, *, sent: bool, by: str, version: int | None 
 def cancel(db: Database, key: str, *, by: str, version: int | None = None) -> Message:
     def stop(tx: Tx) -> Message:
         message = _take(tx, key, "cancel", version)
-        transitions.cancel(tx, message, f"A person cancelled it, from {by}.")
+        transitions.cancel(tx, message, f"{_BY_HAND}, from {by}.")
         return message
 
     return db.write(stop)
@@ -148,6 +155,8 @@ def replan(
         if seen and seen not in [(m.key, m.version) for m in own]:
             raise Refused(_STALE)
         unsent = [m for m in own if m.state in (State.SKIPPED, State.HELD, State.FAILED)]
+        if seen:  # One message's button does not undo a person's cancelling of another.
+            unsent = [m for m in unsent if m.key == seen[0] or not m.detail.startswith(_BY_HAND)]
         if own and not unsent:
             raise Refused(f"{own[0].key} is already {own[0].state}. {_INSTEAD.get(State(own[0].state), '')}")
         for message in unsent or [placing.new_message(tx, event, stored.id, route_name)]:
@@ -221,7 +230,7 @@ def typed_address(text: str) -> str:
 
 
 def _take(tx: Tx, key: str, action: str, version: int | None) -> Message:
-    seen = messages.with_key(tx, key := one_line(key))
+    seen = messages.with_key(tx, key := as_typed(key))
     if seen is None:
         raise Refused(f'No message has the key "{key}". `email-bridge messages` lists them.')
     message = messages.locked(tx, seen)
@@ -257,7 +266,7 @@ def _plan_again(tx: Tx, message: Message, note: str) -> None:
         note = f"{note} It was {message.state} ({message.reason}): {message.detail}"
     transitions.set_state(message, State.QUEUED, Reason.PREPARING, "", tx.now)
     message.lane, message.not_before, message.setbacks = "", tx.now, 0
-    message.give_up_from = message.cancelled = message.expires_at = message.reported = None
+    message.give_up_from = message.cancelled = message.reported = None
     transitions.commit_state(tx, message)
     history.note(tx, message.id, note)
 

@@ -5,7 +5,9 @@ from functools import partial
 from bridge import log
 from bridge.outbox import claims
 from bridge.outbox.claims import Work
+from bridge.outbox.upkeep import is_superseded
 from bridge.outbox.workers import LANE_PLACES, Workers
+from bridge.project import Project
 from bridge.store import StoreUnavailable, Tx, gates, queue
 
 POLL = 0.25  # How soon work that another process queued is noticed.
@@ -14,7 +16,7 @@ POLL = 0.25  # How soon work that another process queued is noticed.
 def start_due_work(workers: Workers) -> float:
     """Returns how long to sleep before looking again."""
     wait, full = POLL, set()
-    for lane, due_in in workers.db.read(open_lanes):
+    for lane, due_in in workers.db.read(partial(open_lanes, project=workers.project)):
         if due_in > 0:
             wait = min(wait, due_in)
         elif lane.name not in full:
@@ -26,9 +28,13 @@ def start_due_work(workers: Workers) -> float:
     return wait
 
 
-def open_lanes(tx: Tx) -> list[tuple[queue.Lane, float]]:
+def open_lanes(tx: Tx, project: Project) -> list[tuple[queue.Lane, float]]:
     """Highest priority first. During a pause, mail is still prepared."""
-    lanes = [lane for lane in queue.lanes(tx) if not (lane.name and gates.paused_since(tx))]
+    lanes = [
+        lane
+        for lane in queue.lanes(tx)
+        if not (gates.paused_since(tx) if lane.name else is_superseded(tx, project))
+    ]
     lanes.sort(key=lambda lane: -lane.priority)
     return [(lane, max(lane.due_at, gates.get(tx, lane.name).opens_at) - tx.now) for lane in lanes]
 

@@ -9,7 +9,7 @@ from bridge.outbox.resending import become_unknown, provider_for
 from bridge.outbox.transitions import commit_state, set_state, set_stopped
 from bridge.project import Project
 from bridge.states import Reason, State
-from bridge.store import Tx, gates, history, messages, queue, suppressions
+from bridge.store import Tx, events, gates, history, messages, queue, suppressions
 from bridge.store.records import Message
 from bridge.times import iso
 
@@ -44,12 +44,18 @@ def claim(tx: Tx, project: Project, message: Message) -> Work | None:
     if not message.lane:
         return claim_preparation(tx, project, message.event_id)
     request = None
-    if not stop_if_unwanted(tx, message) and _provider_can_take(tx, project, message):
+    is_wanted = not stop_if_unwanted(tx, message) and _route_allows(tx, project, message)
+    if is_wanted and _provider_can_take(tx, project, message):
         if (request := messages.request(tx, message.id)) is None:
             set_stopped(message, Reason.CANCELLED, "Its content has been erased.", tx.now)
         else:
             begin_attempt(tx, project, message)
     return commit_claim(tx, message, request)
+
+
+def claim_first(tx: Tx, project: Project, candidates: list[Message]) -> Work | None:
+    tries = (claim(tx, project, messages.locked(tx, message)) for message in candidates)
+    return next(filter(None, tries), None)
 
 
 def commit_claim(tx: Tx, message: Message, request: bytes | None) -> Claim | None:
@@ -143,6 +149,25 @@ def _take_slot(tx: Tx, message: Message, rate: float | None) -> bool:
         gate.next_slot = tx.now + interval
         gates.save(tx, gate)
     return True
+
+
+def _route_allows(tx: Tx, project: Project, message: Message) -> bool:
+    """A route that is off or gone no longer hears the events that would cancel its mail."""
+    settings, name = project.config.routes.get(message.route), f"routes.{message.route}"
+    if (settings and settings.enabled) or message.resend_of:
+        return True
+    if settings:
+        if events.get(tx, message.event_id).source not in project.sources:  # A test send.
+            return True
+        set_stopped(message, Reason.CONDITION, f"{name} is switched off.", tx.now)
+    elif not events.has_role(tx, message.event_id, events.awaits(message.route)):
+        return True
+    elif message.possibly_sent:
+        set_stopped(message, Reason.CONFIGURATION, f"{name} is gone.", tx.now)
+    else:
+        detail = f"{name} is gone, so nothing could cancel this mail. Restore the route, or `cancel`."
+        set_state(message, State.HELD, Reason.CONFIGURATION, detail)
+    return False
 
 
 def _provider_can_take(tx: Tx, project: Project, message: Message) -> bool:

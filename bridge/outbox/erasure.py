@@ -1,6 +1,7 @@
 """Removing one person's address and mail, while keeping the keys that stop replays."""
 
 import re
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 
@@ -56,8 +57,8 @@ def erase(db: Database, address: str) -> Erased:
 def _pattern(address: str) -> re.Pattern[str]:
     local, _, domain = address.lower().rpartition("@")
     domains = {domain}
-    if "xn--" in domain:  # Payloads hold the domain as the customer typed it.
-        domains.add(idna.decode(domain, strict=False))
+    with suppress(idna.IDNAError):  # Payloads hold the domain as the customer typed it, not as xn--.
+        domains.add(idna.decode(domain))
     # Not inside a longer address; but JSON's \n and the like may stand right before it.
     start = rf"{re.escape(local)}(?:(?<![\w.+-]{re.escape(local)})|(?<=\\[nrt]{re.escape(local)}))"
     return re.compile(rf"{start}(?:@|%40)(?:{'|'.join(map(re.escape, domains))})(?![\w-]|\.\w)")

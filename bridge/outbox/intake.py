@@ -4,9 +4,9 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from enum import Enum, auto
+from functools import partial
 
 from bridge.outbox import claims
-from bridge.outbox.claims import Work
 from bridge.outbox.recording import Recorded, plan_arrival, record_arrival
 from bridge.outbox.workers import FOR_REQUESTS, Workers
 from bridge.sources import Event
@@ -95,7 +95,8 @@ def _see_through(workers: Workers, recorded: Recorded, deadline: float) -> list[
         if not waits or min(waits.values()) >= time_left or workers.stopping.is_set():
             return found
         due = [message for message in found if waits.get(message.id) == 0]
-        work = _claim_first(workers, due) if due else None
+        take = partial(claims.claim_first, project=workers.project, candidates=due)
+        work = workers.db.write(take) if due else None
         if work is None:
             time.sleep(min(max(min(waits.values()), poll), _LONGEST_POLL, time_left))
             poll = min(poll * 1.5, _LONGEST_POLL)
@@ -117,11 +118,3 @@ def _survey(
         ):
             waits[message.id] = max(0, due_in, gates.get(tx, message.lane).opens_at - tx.now)
     return found, waits
-
-
-def _claim_first(workers: Workers, due: list[Message]) -> Work | None:
-    def take(tx: Tx) -> Work | None:
-        tries = (claims.claim(tx, workers.project, messages.locked(tx, message)) for message in due)
-        return next(filter(None, tries), None)
-
-    return workers.db.write(take)

@@ -64,7 +64,8 @@ def _take_key(tx: Tx, message: Message, key: str) -> bool:
     tx.lock(f"key:{key}")
     holder = messages.with_key(tx, key)
     if holder and holder.id != message.id and (holder := messages.locked(tx, holder)).key == key:
-        if holder.state != State.SKIPPED or holder.attempts or holder.key == holder.origin:
+        was_resent = any(other.resend_of == holder.id for other in messages.of_event(tx, holder.event_id))
+        if holder.state != State.SKIPPED or holder.attempts or was_resent or holder.key == holder.origin:
             first = events.get(tx, holder.event_id)
             detail = f"The key {key} is already used by {first.key} (route {holder.route}, {holder.state})."
             message.key = _spare_key(tx, message)

@@ -93,7 +93,11 @@ def _store(
         if not own:
             continue
         events.mention(tx, job.event_id, [(value, events.awaits(name)) for value in plan.cancel_digests])
-        others = [m for m in siblings if m.route == name and m.id not in {message.id for message in own}]
+        others = [
+            m
+            for m in siblings
+            if m.route == name and not m.resend_of and m.id not in {message.id for message in own}
+        ]
         claimed = _store_route(tx, project, event, plan, own, others, claim=claim and not claimed) or claimed
     return claimed, waiting
 
@@ -108,10 +112,9 @@ def _store_route(
     *,
     claim: bool,
 ) -> Claim | None:
+    """Match the drafts to the route's messages: `own` are being planned, and `others` keep their history."""
     first = plan.mails[0].draft
-    stopped_early = first.key == f"{event.key}:{plan.route.name}" and not first.email
-    if stopped_early and (others or len(own) > 1 or own[0].attempts):
-        # The route did not get as far as recipients, so its one verdict goes for each message.
+    if first.for_whole_route and (others or len(own) > 1 or own[0].attempts):
         for message in own:
             _apply_verdict(tx, project, message, first.state, first.reason, first.detail)
         return None

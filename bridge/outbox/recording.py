@@ -44,7 +44,7 @@ def plan_arrival(project: Project, event: Event, now: float) -> Arrival:
     scope = router.scope(event, now)
     plans = [plan_route(project, route, scope, now, now) for route in routes]
     undoes = {route.name: undoing.cancel_digests(project, route, scope) for route in undone}
-    mentions |= {(value, events.cancels(name)) for name, values in undoes.items() for value in values}
+    mentions |= {(value, events.ABOUT) for values in undoes.values() for value in values}
     mentions |= {(value, events.awaits(plan.route.name)) for plan in plans for value in plan.cancel_digests}
     sensitive = event.sensitive or any(plan.sensitive for plan in plans)
     is_wanted = any(mail.draft.state != State.SKIPPED for plan in plans for mail in plan.mails)
@@ -65,7 +65,7 @@ def record_arrival(tx: Tx, project: Project, arrival: Arrival, *, claim: bool) -
         tx.counts["duplicates", "event"] += 1
         return resume(tx, project, events.count_replay(tx, event.key), claim=claim)
     tx.counts["events", event.source] += 1
-    undoing.lock(tx, {value for value, role in arrival.mentions if role != events.ABOUT})
+    undoing.lock(tx, set().union(*arrival.undoes.values(), *(plan.cancel_digests for plan in arrival.plans)))
     events.mention(tx, event_id, arrival.mentions)
     undoing.undo_earlier_mail(tx, project, event, event_id, arrival.undoes)
 
@@ -86,15 +86,11 @@ def record_arrival(tx: Tx, project: Project, arrival: Arrival, *, claim: bool) -
 def resume(tx: Tx, project: Project, event_id: int, *, claim: bool) -> Recorded:
     """A replay plans nothing, but it is a good moment to try again: "seen" does not mean "sent"."""
     found = messages.of_event(tx, event_id)
-    work = None
-    for seen in found if claim else ():
-        if seen.state == State.QUEUED:
-            message = messages.locked(tx, seen)
-            if message.state == State.QUEUED and not message.token:
-                soonest = max(tx.now, message.not_before) if message.lane else tx.now
-                message.due_at = min(message.due_at or 0, soonest)
-                messages.save(tx, message)
-            work = work or claims.claim(tx, project, message)
-    if claim and any(message.state == State.QUEUED for message in found):
-        found = messages.of_event(tx, event_id)
-    return Recorded(event_id, True, found, work)
+    waiting = [messages.locked(tx, seen) for seen in found if claim and seen.state == State.QUEUED]
+    for message in waiting:  # All before any is claimed, so that they are prepared together.
+        if message.state == State.QUEUED and not message.token:
+            soonest = max(tx.now, message.not_before) if message.lane else tx.now
+            message.due_at = min(message.due_at or 0, soonest)
+            messages.save(tx, message)
+    work = claims.claim_first(tx, project, waiting)
+    return Recorded(event_id, True, messages.of_event(tx, event_id) if waiting else found, work)

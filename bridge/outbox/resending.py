@@ -38,6 +38,7 @@ def copy_of(tx: Tx, project: Project, original: Message, email: Email, provider:
         address=address_digest(email.to),
         priority=original.priority,
         sensitive=original.sensitive,
+        expires_at=original.expires_at if original.sensitive else None,
         resend_of=original.id,
         template_revision=original.template_revision,
     )
@@ -63,7 +64,7 @@ def become_unknown(tx: Tx, project: Project, message: Message, reason: Reason, d
     email, provider = freezing.thawed(tx, message), provider_for(project, message)
     if email and provider:
         copy = copy_of(tx, project, message, email, provider, by='on_unknown = "resend"')
-        copy.expires_at = message.expires_at
+        copy.expires_at, copy.order_key = message.expires_at, message.order_key
         message.resend_if_unknown = 0  # One at most.
         message.detail = f"{detail} The route asked for a second copy: {copy.key}."
         messages.save(tx, copy)

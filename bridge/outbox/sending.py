@@ -42,7 +42,7 @@ def attempt(project: Project, claim: Claim) -> Outcome:
         said = outcome.said
         for secret in filter(None, provider.secrets):
             said = said.replace(secret, "***")
-        said = mask_addresses(one_line(said[:5000]))[:_LONGEST_QUOTE].encode(errors="replace").decode()
+        said = mask_addresses(one_line(said[:5000]))[:_LONGEST_QUOTE]
         return replace(outcome, detail=f'{outcome.detail} The provider said: "{said}"', said="")
     return outcome
 

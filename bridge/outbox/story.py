@@ -8,7 +8,7 @@ from bridge.addresses import address_digest, parse_mailbox
 from bridge.project import Project
 from bridge.store import Tx, events, history, messages, suppressions
 from bridge.store.records import Attempt, Message, StoredEvent, Suppression
-from bridge.text import digest, one_line
+from bridge.text import as_typed, digest
 
 # A message in JSON output. Names may be added here, never removed.
 SUMMARY_FIELDS = ("key", "route", "recipient", "state", "reason", "detail", "delivery", "provider_id")
@@ -58,7 +58,7 @@ def search(
     route: str | None = None,
 ) -> Found:
     """By address, message key, event key or id, object id or provider id. Exact, so each is one seek."""
-    query = one_line(query)[:1100].encode(errors="replace").decode()
+    query = as_typed(query)[:1100]
     if not query:
         return Found(messages.newest(tx, limit, before=before, state=state, route=route), [])
     found, suppression = [], None
@@ -91,6 +91,7 @@ def timeline(tx: Tx, message: Message) -> list[Step]:
         decision = f"Route {message.route} rendered it (template revision {message.template_revision})."
     if message.state == "skipped" and not any(note.text.startswith("Skipped") for note in notes):
         decision = f"Route {message.route} skipped it ({message.reason}). {message.detail}"
+    said = {attempt.finished: attempt.detail for attempt in attempts}  # The note that follows repeats it.
     steps = [
         Step(event.received, "event", f"{event.type} arrived as {event.key}.{replays}"),
         Step(message.created_at, "decision", decision),
@@ -99,7 +100,7 @@ def timeline(tx: Tx, message: Message) -> list[Step]:
             Step(news.at, "delivery", f"The provider reported {news.kind}: {news.delivery or 'sent'}.")
             for news in history.deliveries(tx, message.id)
         ),
-        *(Step(note.at, "note", note.text) for note in notes),
+        *(Step(note.at, "note", note.text.replace(said.get(note.at) or "", "")) for note in notes),
     ]
     return sorted(steps, key=lambda step: step.at)
 

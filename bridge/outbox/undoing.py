@@ -11,10 +11,8 @@ from bridge.rules.scope import Scope
 from bridge.sources import Event
 from bridge.states import Reason, State
 from bridge.store import Tx, events, messages
-from bridge.store.records import StoredEvent
+from bridge.store.records import Message, StoredEvent
 from bridge.text import digest
-
-Mention = tuple[str, str]
 
 
 def cancel_digests(project: Project, route: Route, scope: Scope) -> list[str]:
@@ -46,21 +44,15 @@ def undo_earlier_mail(
     wanted = [(value, events.awaits(name)) for name, values in marks.items() for value in values]
     for role, other_id in events.mentioning(tx, wanted, other_than=event_id):
         route = routes[role]
-        open_mail = [
-            message
-            for message in messages.of_event(tx, other_id)
-            if message.route == route.name and message.state not in (State.ACCEPTED, State.SKIPPED)
-        ]
-        if not open_mail:
+        if not _open_mail(tx, other_id, route):
             continue
         try:
-            if project.router.undoes(route, event, _as_known(tx, project, other_id), tx.now):
-                for seen in open_mail:
-                    cancel(tx, messages.locked(tx, seen), _cancelled_by(event))
+            if project.router.undoes(route, event, _as_known(tx, project, events.get(tx, other_id)), tx.now):
+                for message in _locked_open_mail(tx, other_id, route):
+                    cancel(tx, message, _cancelled_by(event))
         except RuleError as error:
-            for seen in open_mail:
-                message = messages.locked(tx, seen)
-                if message.state == State.QUEUED and not message.possibly_sent:
+            for message in _locked_open_mail(tx, other_id, route):
+                if message.state in (State.QUEUED, State.HELD) and not message.possibly_sent:
                     set_state(message, State.HELD, Reason.RULE, rule_failure(route, error))
                     commit_state(tx, message)
 
@@ -82,19 +74,39 @@ def rule_failure(route: Route, error: RuleError) -> str:
 def _undoing_candidates(
     tx: Tx, project: Project, route: Route, event_id: int, digests: list[str]
 ) -> Iterator[Event]:
-    wanted = [(value, events.cancels(route.name)) for value in digests]
+    """Judged by today's rules, so it also finds events from before the route had its name or `cancel_on`."""
+    wanted = [(value, events.ABOUT) for value in digests]
     for _, other_id in reversed(events.mentioning(tx, wanted, other_than=event_id)):
-        other = _as_known(tx, project, other_id)
-        if route in project.router.undone_by(other):
+        stored = events.get(tx, other_id)
+        if route not in project.router.undone_by(_outline(stored)):
+            continue
+        other = restore(tx, project, stored)
+        if other is None:
+            yield _outline(stored)
+        elif set(digests) & set(cancel_digests(project, route, project.router.scope(other, tx.now))):
             yield other
 
 
-def _as_known(tx: Tx, project: Project, event_id: int) -> Event:
-    """Once its payload is gone, an event still has its type, its time and `data.id`."""
-    stored = events.get(tx, event_id)
+def _open_mail(tx: Tx, event_id: int, route: Route) -> list[Message]:
+    closed = (State.ACCEPTED, State.SKIPPED)
+    return [m for m in messages.of_event(tx, event_id) if m.route == route.name and m.state not in closed]
+
+
+def _locked_open_mail(tx: Tx, event_id: int, route: Route) -> list[Message]:
+    for message in _open_mail(tx, event_id, route):
+        messages.locked(tx, message)
+    # Listed again: while we waited for a lock, its holder may have added a second copy.
+    return [messages.locked(tx, message) for message in _open_mail(tx, event_id, route)]
+
+
+def _as_known(tx: Tx, project: Project, stored: StoredEvent) -> Event:
+    return restore(tx, project, stored) or _outline(stored)
+
+
+def _outline(stored: StoredEvent) -> Event:
+    """Without its payload, an event still has its type, its time and `data.id`."""
     event_name = stored.key.partition(":")[2]
-    outline = Event(stored.source, event_name, stored.type, stored.created, {}, {"id": stored.object_id})
-    return restore(tx, project, stored) or outline
+    return Event(stored.source, event_name, stored.type, stored.created, {}, {"id": stored.object_id})
 
 
 def _cancelled_by(event: Event) -> str:

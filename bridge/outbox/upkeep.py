@@ -16,6 +16,7 @@ from bridge.store.records import Message
 KEEP_HISTORY = 400 * DAY
 _KEEP_STRANGERS = 7 * DAY
 _BATCH = 100
+_HANDOVER = 60
 _RETENTION_SECONDS = 2.0
 
 
@@ -40,10 +41,19 @@ def tend_messages(project: Project, db: Database, *, end_leases: bool = True) ->
 
 def replan_held_if_changed(tx: Tx, project: Project) -> int:
     """At start-up, once for each new configuration or set of templates."""
-    if flags.get_locked(tx, "revision") == project.revision:
+    if (flags.get_locked(tx, "revision") or {}).get("digest") == project.revision:
         return 0
-    flags.put(tx, "revision", project.revision)
-    return queue.replan_held(tx)
+    count = queue.replan_held(tx)
+    flags.put(
+        tx, "revision", {"digest": project.revision, "reserved_until": tx.now + _HANDOVER * bool(count)}
+    )
+    return count
+
+
+def is_superseded(tx: Tx, project: Project) -> bool:
+    """While a deploy overlaps, the old instance must not plan that mail again with its old templates."""
+    newest = flags.get(tx, "revision")
+    return bool(newest and newest["digest"] != project.revision and tx.now < newest["reserved_until"])
 
 
 class Retention:
@@ -73,7 +83,8 @@ def _expire(tx: Tx, seen: Message) -> None:
     message = messages.locked(tx, seen)
     if message.expires_at is None or message.expires_at > tx.now:
         return
-    if message.state in (State.QUEUED, State.HELD):
+    is_being_planned = message.state == State.QUEUED and message.token and (message.due_at or 0) > tx.now
+    if message.state in (State.QUEUED, State.HELD) and not is_being_planned:  # A new plan has a new expiry.
         stop_if_unwanted(tx, message)
         commit_state(tx, message)
     if message.state == State.UNKNOWN:

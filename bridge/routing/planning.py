@@ -42,6 +42,7 @@ class Draft:
     files: tuple[WantedFile, ...] = ()
     expires_at: float | None = None
     order_key: str | None = None
+    for_whole_route: bool = True  # The route stopped before it got as far as single recipients.
 
     def ended(self, state: State, reason: Reason, detail: str) -> "Draft":
         return replace(self, state=state, reason=reason, detail=detail, email=None, files=())
@@ -165,6 +166,7 @@ class Planner:
         address = _address_or_none(addressee.text)
         origin = base.origin + addressee.suffix
         draft = replace(base, origin=origin, key=origin, recipient=address and (self._redirect or address))
+        draft.for_whole_route = False
         if draft.recipient is None:
             return draft.ended(State.SKIPPED, Reason.NO_RECIPIENT, self._why_nobody(invalid=True))
         draft.key = key + addressee.suffix

@@ -10,12 +10,8 @@ from bridge.store.records import StoredEvent
 _SELECT = "SELECT id, key, source, type, created, received, object_id, replays FROM events"
 _NO_LIMIT = 2**62
 
-# A mention's role: the event is about this id; or it cancels, or can be cancelled for, one route.
+# A mention's role: the event is about this value, or its mail for one route can be cancelled by it.
 ABOUT = ""
-
-
-def cancels(route: str) -> str:
-    return f"cancels {route}"
 
 
 def awaits(route: str) -> str:
@@ -97,6 +93,10 @@ def mentioning(tx: Tx, mentions: Collection[tuple[str, str]], *, other_than: int
     one = "SELECT role, event_id FROM mentions WHERE digest = ? AND role = ?"
     rows = tx.rows(" UNION ALL ".join([one] * len(mentions)), [part for pair in mentions for part in pair])
     return sorted({(role, event_id) for role, event_id in rows if event_id != other_than})
+
+
+def has_role(tx: Tx, event_id: int, role: str) -> bool:
+    return bool(tx.rows("SELECT 1 FROM mentions WHERE event_id = ? AND role = ? LIMIT 1", [event_id, role]))
 
 
 def about(tx: Tx, digest: str, limit: int) -> list[int]:

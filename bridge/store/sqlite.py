@@ -1,6 +1,7 @@
 """SQLite through sqlite-utils. One thread writes, and all work that is waiting shares its next commit."""
 
 import fcntl
+import os
 import queue
 import sqlite3
 import threading
@@ -153,12 +154,19 @@ class Sqlite(Database):
                 continue
             if job is None:
                 break
+            self._gather()
             self._write_batch(job)
             if self._scrub_at is not None and time.monotonic() > self._scrub_at:
                 self._scrub()
         if self._scrub_at is not None:
             self._scrub()
         self._disconnect()
+
+    def _gather(self) -> None:
+        """Let threads that can run do so first. Their work shares the commit, and none delays it."""
+        waiting = -1
+        while waiting < (waiting := self._jobs.qsize()) < _LARGEST_BATCH // 2:
+            os.sched_yield()
 
     def _write_batch(self, first: _Job) -> None:
         batch: list[_Job] = []

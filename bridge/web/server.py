@@ -3,6 +3,7 @@
 import gc
 import itertools
 import mmap
+import signal
 
 from flask import Flask
 from gunicorn.app.base import BaseApplication

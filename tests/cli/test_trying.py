@@ -1,4 +1,5 @@
 import json
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -75,3 +76,12 @@ def test_the_demo_tells_its_story_and_ignores_the_shells_own_settings(tmp_path, 
     assert len(mails) == 6
     assert all(str(path) in shown.stdout for path in mails)
     assert not (tmp_path / "real.db").exists()
+
+
+def test_whole_numbers_written_with_a_point_give_the_same_mail(run):
+    text, mails = json.dumps(paid()), []
+    for spelling in (text, re.sub(r"(: \d+)([,}])", r"\1.0\2", text)):
+        Path("event.json").write_text(spelling)
+        mails.append(run("preview", "receipt", "event.json").output)
+    assert mails[0] == mails[1]
+    assert "Tax: $" in mails[1]

@@ -101,7 +101,7 @@ class Simulation:
         self.hold([recorded.work])
 
     def take_due_work(self):
-        for lane, due_in in self.db.read(background.open_lanes):
+        for lane, due_in in self.db.read(lambda tx: background.open_lanes(tx, self.project)):
             if due_in <= 0:
                 self.hold(self.db.write(lambda tx, lane=lane: claims.claim_due(tx, self.project, lane, 3)))
 

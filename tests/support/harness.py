@@ -210,7 +210,9 @@ class InProcess(Deployment):
             self._skipped += wait if workers.idle and wait < background.POLL else 0
 
     def _has_due_work(self):
-        return any(due_in <= 0 for _, due_in in self.db.read(background.open_lanes))
+        return any(
+            due_in <= 0 for _, due_in in self.db.read(lambda tx: background.open_lanes(tx, self.project))
+        )
 
 
 class Server(Deployment):

@@ -1,6 +1,5 @@
 """Searching for messages, and one message's page."""
 
-from dataclasses import replace
 
 from flask import Blueprint, Response, abort
 
@@ -9,7 +8,7 @@ from bridge.outbox import freezing, story
 from bridge.outbox.service import Service
 from bridge.outbox.status import read_states
 from bridge.states import State
-from bridge.store import Tx, events, history, messages, suppressions
+from bridge.store import Tx, events, messages, suppressions
 from bridge.store.records import Message
 from bridge.web.admin import mail_frame
 from bridge.web.admin.buttons import offered
@@ -50,7 +49,7 @@ def register(admin: Blueprint, service: Service, pages: Pages) -> None:
                 "message": found,
                 "email": _visible_mail(tx, found),
                 "event": events.get(tx, found.event_id),
-                "steps": _timeline(tx, found),
+                "steps": story.timeline(tx, found),
                 "related": [other for other in messages.of_event(tx, found.event_id) if other.id != found.id],
                 "suppression": found.address and suppressions.get(tx, found.address),
                 "buttons": offered(tx, found),
@@ -64,15 +63,6 @@ def register(admin: Blueprint, service: Service, pages: Pages) -> None:
             lambda tx: _visible_mail(tx, messages.get(tx, message_id) or abort(404, _GONE))
         )
         return mail_frame.response(email)
-
-
-def _timeline(tx: Tx, message: Message) -> list[story.Step]:
-    """The note that follows a bad attempt quotes that attempt. Once is enough here."""
-    said = {attempt.finished: attempt.detail for attempt in history.attempts(tx, message.id)}
-    return [
-        replace(step, text=step.text.replace(said.get(step.at) or "", "")) if step.kind == "note" else step
-        for step in story.timeline(tx, message)
-    ]
 
 
 def _visible_mail(tx: Tx, message: Message) -> Email | None:
