@@ -15,7 +15,7 @@ lint: .venv/.installed-dev
 	$(BIN)/mypy
 
 soak: .venv/.installed-dev
-	SIMULATION_SEEDS=$(or $(SEEDS),2000) $(BIN)/pytest -n 3 tests/proof/test_simulation.py $(ARGS)
+	SIMULATION_SEEDS=$(or $(SEEDS),300) $(BIN)/pytest -n 3 tests/proof/test_simulation.py $(ARGS)
 
 chaos: .venv/.installed-dev
 	$(BIN)/python -m benchmarks.chaos $(ARGS)

@@ -1,0 +1,54 @@
+"""What a release stored opens whole in every later one."""
+
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+
+from bridge.store import open_database
+from bridge.store.copying import copy_database
+from bridge.store.migrations import MIGRATIONS, migrate
+from tests.support.own_app import note, subjects
+from tests.support.replies import body, told
+
+WRITTEN_AT = 1_790_000_000
+FORMATS = range(1, len(MIGRATIONS) + 1)
+
+
+def restored(folder, number):
+    with closing(sqlite3.connect(path := folder / "old.db")) as db:
+        db.executescript((Path(__file__).parent / f"format_{number}.sql").read_text())
+    return str(path)
+
+
+def schema(path):
+    with closing(open_database(path)) as db:
+        migrate(db)
+        return db.read(lambda tx: tx.rows("SELECT name, sql FROM sqlite_master ORDER BY name"))
+
+
+@pytest.mark.parametrize("number", FORMATS)
+def test_migrating_an_old_database_gives_the_schema_of_a_new_one(tmp_path, number):
+    assert schema(restored(tmp_path, number)) == schema(str(tmp_path / "new.db"))
+
+
+@pytest.mark.parametrize("number", FORMATS)
+def test_old_keys_queued_mail_cancellations_and_suppressions_all_still_work(
+    notes, new_database, tmp_path, number
+):
+    database = new_database()
+    with closing(open_database(restored(tmp_path, number))) as old, closing(open_database(database)) as new:
+        copy_database(old, new, lambda *_: None)
+    bridge = notes({"key": "note:{{ data.id }}", "cancel_on": "app:undo"}, database=database)
+    bridge.skip(WRITTEN_AT + 60 - bridge.now)
+
+    assert body(bridge.post("app", note("sent"), "sent"))["duplicate"]
+    assert told(bridge.post("app", note("sent"))) == (200, ("skipped", "key_used"))
+    assert told(bridge.post("app", note("undone"))) == (200, ("skipped", "cancelled"))
+    assert told(bridge.post("app", note(email="bounced@example.com"))) == (200, ("skipped", "suppressed"))
+    bridge.post("app", note("to cancel", type="undo"))
+    bridge.advance(3600)
+
+    assert [m.state for m in bridge.rows()[:5]] == ["accepted", "unknown", "failed", "accepted", "skipped"]
+    assert (subjects(bridge), bridge.mails[0].text) == (["queued"], "Text of queued\n")
