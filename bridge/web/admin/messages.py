@@ -1,6 +1,5 @@
 """Searching for messages, and one message's page."""
 
-
 from flask import Blueprint, Response, abort
 
 from bridge.mail import Email
