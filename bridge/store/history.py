@@ -56,6 +56,7 @@ def add_delivery(
 
 def adopt_deliveries(tx: Tx, message: Message, provider_id: str) -> list[StoredDelivery]:
     """Link the events about this provider id that had no message yet."""
+    # `|| ''` keeps the planner off the index by provider, which would walk all of its events.
     rows = tx.rows(
         "UPDATE deliveries SET message_id = ? WHERE provider_id = ? AND message_id IS NULL"
         " AND provider || '' = ? RETURNING at, kind, delivery",

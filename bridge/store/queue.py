@@ -35,6 +35,7 @@ def take_due(tx: Tx, lane: Lane, limit: int) -> list[Message]:
 
 def is_behind_another(tx: Tx, message: Message) -> bool:
     """Is one with its order key being sent, or older and waiting for anything but its scheduled time?"""
+    # `+ 0` keeps the planner off the index by age, which would walk the whole queue.
     return bool(
         tx.rows(
             f"SELECT 1 FROM messages WHERE {_IN_LINE} AND state = 'sending' UNION ALL"

@@ -18,7 +18,7 @@ def remove_content(tx: Tx, cutoff: float, after: int) -> int | None:
 
 def remove_history(tx: Tx, cutoff: float, after: int) -> int | None:
     """Everything about such events, keys included."""
-    old = _received_before(tx, cutoff, after, "kept >= 0")
+    old = _received_before(tx, cutoff, after, "TRUE")
     if done := _finished_before(tx, old, cutoff):
         listed = placeholders(len(done))
         _delete_content(tx, done)
