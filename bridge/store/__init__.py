@@ -25,13 +25,16 @@ def is_mistyped_url(location: str) -> bool:
     return not is_postgres(location) and bool(re.search(r"://|:.*@|password\s*=", location))
 
 
-def open_database(location: str, *, connections: int = 3, clock: Clock | None = None) -> Database:
+def open_database(
+    location: str, *, connections: int = 3, for_server: bool = False, clock: Clock | None = None
+) -> Database:
     """Connects on first use. `clock` replaces the database's own, for simulations."""
     # Imported here so that each deployment pays memory for one driver only.
     if is_postgres(location):
         from bridge.store.postgres import Postgres
+        from bridge.store.postgres_sharing import SharingPostgres
 
-        return Postgres(location, connections, clock)
+        return (SharingPostgres if for_server else Postgres)(location, connections, clock)
     from bridge.store.sqlite import Sqlite
 
     return Sqlite(Path(location), clock)

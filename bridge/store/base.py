@@ -82,13 +82,22 @@ class Database(ABC):
         self.write_failure: str | None = None  # Why the latest write failed, if it did.
         self.work_due = threading.Event()  # Wakes this process's background sender; others poll.
 
-    @abstractmethod
     def write(self, work: Callable[[Tx], T]) -> T:
         """Run `work` and return once it is durable.
 
         It may be run again after a rollback, so it must change nothing but the database: no network
         call, and no edit to an object made outside it.
         """
+        try:
+            result = self._write(work)
+        except StoreUnavailable as error:
+            self.write_failure = str(error)
+            raise
+        self.write_failure = None
+        return result
+
+    @abstractmethod
+    def _write(self, work: Callable[[Tx], T]) -> T: ...
 
     @abstractmethod
     def read(self, work: Callable[[Tx], T]) -> T: ...

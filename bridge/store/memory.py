@@ -34,7 +34,7 @@ class InMemory(Database):
         self._clock, self._lock = clock, threading.Lock()
         self._connection = sqlite3.connect(":memory:", isolation_level=None, check_same_thread=False)
 
-    def write(self, work: Callable[[Tx], T]) -> T:
+    def _write(self, work: Callable[[Tx], T]) -> T:
         with self.long_transaction(writes=True) as tx:
             result = work(tx)
             counters.flush(tx)

@@ -26,7 +26,7 @@ _NOW = "SELECT extract(epoch FROM clock_timestamp())::float8"
 _BEGIN = (
     "BEGIN ISOLATION LEVEL READ COMMITTED;"
     f"SET LOCAL idle_in_transaction_session_timeout = '{_LONGEST_TRANSACTION}s';"
-    f"SET LOCAL lock_timeout = '{PATIENCE:g}s';"
+    "SET LOCAL lock_timeout = '{lock_wait:g}s';"
 )
 _OUTAGES = (
     psycopg.OperationalError,
@@ -70,6 +70,7 @@ class _PostgresTx(Tx):
         while cursor.nextset():
             pass
         super().__init__(clock() if clock else cursor.fetchall()[0][0])
+        self._cursors: dict[tuple[str, int], psycopg.RawCursor[Row]] = {}
         self._held: set[int] = set()
         self._deferred: list[_Statement] = []
         self._to_read: list[_Statement] = []
@@ -107,7 +108,7 @@ class _PostgresTx(Tx):
         """One round trip: what was deferred, then `now`, and last the reads ahead, which see it all."""
         first, to_read, self._deferred, self._to_read = [*self._deferred, *now], self._to_read, [], []
         statements = [*first, *to_read]
-        cursors = [psycopg.RawCursor(self._connection) for _ in statements]
+        cursors = [self._cursor(statement.sql, place) for place, statement in enumerate(statements)]
         with self._connection.pipeline() if len(statements) > 1 else nullcontext():
             for cursor, statement in zip(cursors, statements, strict=True):
                 cursor.execute(_native(statement.sql), statement.values)
@@ -118,6 +119,12 @@ class _PostgresTx(Tx):
             s.makes_work_due and c.rowcount for s, c in zip(first, cursors, strict=False)
         )
         return cursors[len(first) - 1]
+
+    def _cursor(self, sql: str, place: int) -> psycopg.RawCursor[Row]:
+        """One that repeats its last query need not work out again how to convert the values."""
+        if (sql, place) not in self._cursors:
+            self._cursors[sql, place] = psycopg.RawCursor(self._connection)
+        return self._cursors[sql, place]
 
     def lock(self, *names: str) -> None:
         if wanted := sorted({_lock_id(name) for name in names} - self._held):
@@ -139,17 +146,13 @@ class Postgres(Database):
         self._url, self._clock = PostgresUrl(url), clock
         self._pool = Pool(self._url, connections)
 
-    def write(self, work: Callable[[Tx], T]) -> T:
-        try:
-            result = self._run(work)
-        except StoreUnavailable as error:
-            self.write_failure = str(error)
-            raise
-        self.write_failure = None
-        return result
+    def _write(self, work: Callable[[Tx], T]) -> T:
+        with self._translated():
+            return self._transaction(work)
 
     def read(self, work: Callable[[Tx], T]) -> T:
-        return self._run(work)
+        with self._translated():
+            return self._transaction(work)
 
     @contextmanager
     def long_transaction(self, *, writes: bool) -> Iterator[Tx]:
@@ -161,32 +164,31 @@ class Postgres(Database):
     def close(self) -> None:
         self._pool.close()
 
-    def _run(self, work: Callable[[Tx], T]) -> T:
-        with self._translated():
-            for _ in range(_TRIES + self._pool.size):
-                with self._connection() as connection:
-                    if (tx := self._begin(connection)) is None:
-                        continue
-                    try:
-                        result = work(tx)
-                        # Instances add to different rows, or every commit would wait for the last.
-                        counters.flush(tx, shard=random.randrange(_COUNTER_SHARDS))
-                        tx.commit()
-                    except errors.DeadlockDetected:
-                        continue
-                    except errors.ReadOnlySqlTransaction:
-                        connection.close()  # After a failover, a new connection finds the new primary.
-                        raise
-                    if tx.made_work_due:
-                        self.work_due.set()
-                    return result
+    def _transaction(self, work: Callable[[Tx], T], lock_wait: float = PATIENCE) -> T:
+        for _ in range(_TRIES + self._pool.size):
+            with self._connection() as connection:
+                if (tx := self._begin(connection, lock_wait)) is None:
+                    continue
+                try:
+                    result = work(tx)
+                    # Instances add to different rows, or every commit would wait for the last.
+                    counters.flush(tx, shard=random.randrange(_COUNTER_SHARDS))
+                    tx.commit()
+                except errors.DeadlockDetected:
+                    continue
+                except errors.ReadOnlySqlTransaction:
+                    connection.close()  # After a failover, a new connection finds the new primary.
+                    raise
+                if tx.made_work_due:
+                    self.work_due.set()
+                return result
         raise StoreUnavailable("no connection to PostgreSQL stayed usable")
 
-    def _begin(self, connection: Connection) -> _PostgresTx | None:
+    def _begin(self, connection: Connection, lock_wait: float) -> _PostgresTx | None:
         """None if the connection died while idle, in a restart say. No work has begun."""
         with cut_off_after(PATIENCE, connection) as deadline:
             try:
-                return _PostgresTx(connection, _BEGIN, self._clock)
+                return _PostgresTx(connection, _BEGIN.format(lock_wait=lock_wait), self._clock)
             except psycopg.OperationalError:
                 if deadline.passed:  # BEGIN waits for no lock, so the server is frozen or out of reach.
                     self._pool.declare_outage(NO_ANSWER)

@@ -1,7 +1,6 @@
 """SQLite through sqlite-utils. One thread writes, and all work that is waiting shares its next commit."""
 
 import fcntl
-import os
 import queue
 import sqlite3
 import threading
@@ -9,17 +8,17 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager, nullcontext, suppress
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import sqlite_utils
 
 from bridge.store import counters
 from bridge.store.base import PATIENCE, Clock, Database, Row, StoreUnavailable, T, Tx
 from bridge.store.sqlite_file import FileLost, SqliteFile, remove_stamp
+from bridge.store.write_queue import Job, WriteQueue
 
 _READERS = 4
 _READER_CACHE_KB = 256  # Any commit empties a reader's cache, so a large one would only hold memory.
-_LARGEST_BATCH = 128
 _SCRUB_AFTER = 1.0
 _PRAGMAS = (
     "journal_mode = WAL",
@@ -55,45 +54,20 @@ class _SqliteTx(Tx):
         self._db.conn.executemany(sql, rows)
 
 
-class _Job:
-    __slots__ = ("done", "error", "result", "unowned", "work")
-
-    def __init__(self, work: Callable[[Tx], Any]) -> None:
-        self.work = work
-        self.result: Any = None
-        self.error: BaseException | None = None
-        self.unowned = threading.Lock()  # Taken by the writer to run it, or by its caller to give up.
-        self.done = threading.Lock()
-        self.done.acquire()
-
-
 class Sqlite(Database):
     def __init__(self, path: Path, clock: Clock | None = None) -> None:
         super().__init__()
         self.path = path
         self._file = SqliteFile(path)
         self._clock = clock or time.time
-        self._jobs: queue.SimpleQueue[_Job | None] = queue.SimpleQueue()
-        self._starting = threading.Lock()
-        self._writer: threading.Thread | None = None
+        self._queue = WriteQueue(self._write_forever)
         self._connection: sqlite_utils.Database | None = None
         self._idle_readers: list[sqlite_utils.Database] = []
         self._reader_places = threading.Semaphore(_READERS)
         self._scrub_at: float | None = None
 
-    def write(self, work: Callable[[Tx], T]) -> T:
-        if self._writer is None:
-            self._start_writer()
-        job = _Job(work)
-        self._jobs.put(job)
-        if not job.done.acquire(timeout=PATIENCE):
-            if job.unowned.acquire(blocking=False):
-                self.write_failure = "the database is locked"
-                raise StoreUnavailable(self.write_failure)
-            job.done.acquire()
-        if job.error is not None:
-            raise job.error
-        return job.result  # type: ignore[no-any-return]
+    def _write(self, work: Callable[[Tx], T]) -> T:
+        return self._queue.wait_for(work).result  # type: ignore[no-any-return]
 
     def read(self, work: Callable[[Tx], T]) -> T:
         if not self._reader_places.acquire(timeout=PATIENCE):
@@ -127,11 +101,7 @@ class Sqlite(Database):
             remove_stamp(copy)
 
     def close(self) -> None:
-        with self._starting:
-            if self._writer is not None:
-                self._jobs.put(None)
-                self._writer.join(PATIENCE)
-                self._writer = None
+        self._queue.stop()
         while self._idle_readers:
             self._idle_readers.pop().close()
 
@@ -160,22 +130,15 @@ class Sqlite(Database):
             fcntl.flock(file, fcntl.LOCK_EX)
             yield
 
-    def _start_writer(self) -> None:
-        with self._starting:
-            if self._writer is None:
-                self._writer = threading.Thread(target=self._write_forever, name="writer", daemon=True)
-                self._writer.start()
-
     def _write_forever(self) -> None:
         while True:
             try:
-                job = self._jobs.get(timeout=None if self._scrub_at is None else _SCRUB_AFTER)
+                job = self._queue.first(timeout=None if self._scrub_at is None else _SCRUB_AFTER)
             except queue.Empty:
                 self._scrub()
                 continue
             if job is None:
                 break
-            self._gather()
             self._write_batch(job)
             if self._scrub_at is not None and time.monotonic() > self._scrub_at:
                 self._scrub()
@@ -183,44 +146,27 @@ class Sqlite(Database):
             self._scrub()
         self._disconnect()
 
-    def _gather(self) -> None:
-        """Let threads that can run do so first. Their work shares the commit, and none delays it."""
-        waiting = -1
-        while waiting < (waiting := self._jobs.qsize()) < _LARGEST_BATCH // 2:
-            os.sched_yield()
-
-    def _write_batch(self, first: _Job) -> None:
-        batch: list[_Job] = []
+    def _write_batch(self, first: Job) -> None:
+        batch: list[Job] = []
         try:
             with _translated(), self._write_lock():
-                batch = self._take_waiting(first)
+                batch = self._queue.take_all(first)
                 try:
                     self._commit(batch)
                 except Exception as error:
                     if _is_outage(error):
                         raise
                     self._commit_singly(batch)
-            self.write_failure = None
         except StoreUnavailable as error:
-            self.write_failure = str(error)
             if not isinstance(error.__cause__, FileLost):  # A new connection would start a second log.
                 self._disconnect()
-            batch = batch or self._take_waiting(first)
+            batch = batch or self._queue.take_all(first)
             for job in batch:
                 job.error = StoreUnavailable(str(error))
         for job in batch:
             job.done.release()
 
-    def _take_waiting(self, first: _Job) -> list[_Job]:
-        jobs = [first]
-        while len(jobs) < _LARGEST_BATCH and not self._jobs.empty():
-            if (job := self._jobs.get()) is None:
-                self._jobs.put(None)
-                break
-            jobs.append(job)
-        return [job for job in jobs if job.unowned.acquire(blocking=False)]
-
-    def _commit_singly(self, batch: list[_Job]) -> None:
+    def _commit_singly(self, batch: list[Job]) -> None:
         """One job raised, and must not take the others with it."""
         for job in batch:
             try:
@@ -229,7 +175,7 @@ class Sqlite(Database):
             except Exception as error:
                 job.error = error
 
-    def _commit(self, batch: list[_Job]) -> None:
+    def _commit(self, batch: list[Job]) -> None:
         db = self._connection or self._connect_writer()
         self._file.check_keeps_writes()
         db.execute("BEGIN IMMEDIATE")

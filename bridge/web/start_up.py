@@ -31,7 +31,7 @@ def prepared_service(config: str | Path | None) -> Service:
     if not is_postgres(server.database) and not os.access(server.database, os.F_OK):
         log.info("starting a new, empty database", file=server.database)
     connections = max(1, server.database_connections // worker_count())
-    service = Service(project, open_database(server.database, connections=connections))
+    service = Service(project, open_database(server.database, connections=connections, for_server=True))
     try:
         service.set_up()
     finally:
