@@ -5,8 +5,10 @@ from pathlib import Path
 
 import pytest
 
-from bridge.store import StoreUnavailable
+from bridge.store import StoreUnavailable, flags
 from tests.support.notes import NOTES, notes_delivered, post_note
+
+_PAGE_COUNT = 28  # Its place in the header.
 
 
 @pytest.fixture
@@ -71,6 +73,20 @@ def test_a_commit_during_which_the_file_goes_is_not_reported_as_durable(make_bri
 
     with pytest.raises(StoreUnavailable, match="deleted"):
         bridge.db.write(lambda _: Path(bridge.database).unlink())
+
+
+def test_a_file_whose_checkpoint_was_cut_short_is_not_taken_for_a_damaged_one(make_bridge):
+    bridge = make_bridge(**NOTES)
+    post_note(bridge, 1)
+    bridge.db.write(lambda tx: flags.put(tx, "large", "x" * 100_000))
+    pages = bridge.db.read(lambda tx: tx.value("PRAGMA page_count"))
+    # A checkpoint writes the header first, which then counts pages that are still only in the log.
+    with Path(bridge.database).open("r+b") as file:
+        file.seek(_PAGE_COUNT)
+        file.write(pages.to_bytes(4))
+
+    assert post_note(bridge, 2).status_code == 200
+    assert notes_delivered(bridge.provider) == [1, 2]
 
 
 def test_moving_the_file_back_ends_the_outage(make_bridge, tmp_path):
