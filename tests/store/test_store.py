@@ -12,9 +12,9 @@ from bridge.store.records import Message
 from tests.support.replies import at_once
 
 
-@pytest.fixture
-def db(new_database):
-    with closing(open_database(new_database(), connections=4)) as database:
+@pytest.fixture(params=[False, True], ids=["command", "server"])
+def db(new_database, request):
+    with closing(open_database(new_database(), connections=4, for_server=request.param)) as database:
         migrate(database)
         yield database
 
