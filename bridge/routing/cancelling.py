@@ -15,13 +15,14 @@ HasMail = Callable[[Route, bool], bool]
 
 def cancel_values(route: Route, scope: Scope) -> set[str]:
     """A value that this event cannot give drops out."""
-    values = set()
-    for rule in route.cancel_keys if route.cancel_on else ():
-        try:
-            values.add(rule.render(scope.variables))
-        except RuleError:
-            continue
-    return values - {""}
+    rules, known = route.cancel_keys if route.cancel_on else (), scope.cancel_values
+    for rule in rules:
+        if rule.source not in known:
+            try:
+                known[rule.source] = rule.render(scope.variables)
+            except RuleError:
+                known[rule.source] = ""
+    return {known[rule.source] for rule in rules} - {""}
 
 
 def cancels(

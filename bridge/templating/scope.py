@@ -41,6 +41,7 @@ class Scope:
         self._common, self._must_be_current = common, must_be_current
         self.facts = facts = Facts(event, event.data if data is None else data, source.settings, self.look_up)
         self.stated = source.recipient(facts.data)
+        self.cancel_values: dict[str, str] = {}  # By rule: many routes have the same ones.
         self.variables: dict[str, Any] = {
             "event": event_fields(event),
             "data": facts.data,
