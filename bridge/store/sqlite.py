@@ -24,7 +24,6 @@ _PRAGMAS = (
     "journal_mode = WAL",
     "synchronous = FULL",  # A 2xx must survive a power cut.
     "secure_delete = ON",  # Erased content must not linger in free pages.
-    "wal_autocheckpoint = 4000",
     "journal_size_limit = 67108864",
 )
 
