@@ -141,6 +141,7 @@ class _History:
         self._counts["attempts", f"main {outcome}"] += 1
         if outcome == "accepted":
             message.provider_id = f"{noise[:8]}-{noise[8:12]}-{noise[12:16]}-{noise[16:20]}-{noise[20:]}"
+            message.correlation = None
             self._counts["latency", str(next(limit for limit in LATENCY_BUCKETS if took <= limit))] += 1
             self._counts["latency", "milliseconds"] += round(took * 1000)
         else:

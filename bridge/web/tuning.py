@@ -15,12 +15,9 @@ def tune_master() -> None:
 
 
 def tune_worker(seat: int, workers: int) -> None:
-    """Before its threads start, as they inherit this."""
-    # Our threads soon block by themselves. Interrupting one only cools the processor's caches.
-    sys.setswitchinterval(0.05)
+    """Keeps a worker on one core, whose caches then stay warm. Its threads inherit this as they start."""
     if sys.platform == "linux":
         with suppress(OSError):
-            os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
             cores = sorted(os.sched_getaffinity(0))
             if workers % len(cores) == 0:  # Otherwise a core would be left idle while another is shared.
                 os.sched_setaffinity(0, {cores[seat % len(cores)]})
