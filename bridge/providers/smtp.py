@@ -119,13 +119,13 @@ class _Session(smtplib.SMTP):
     def __init__(self, server: SmtpServer, helo: str) -> None:
         super().__init__(local_hostname=helo)  # Left to itself it would wait on DNS for a name.
         self._server = server
-        self._host = server.host  # The name that `starttls` checks the certificate against.
         self.command_encoding = "utf-8"
         self.stage = "the start"
 
     def begin(self, sock: socket.socket) -> None:
-        server, tls = self._server, tls_context("smtp")
-        self.sock = tls.wrap_socket(sock, server_hostname=server.host) if server.tls is Tls.IMPLICIT else sock
+        server, self.sock = self._server, sock
+        if server.tls is Tls.IMPLICIT:
+            self._encrypt(sock)
         self.stage = "the greeting"
         self._expect(self.getreply())
         self._greet()
@@ -133,8 +133,10 @@ class _Session(smtplib.SMTP):
             raise _Refused(Outcome(Verdict.ACCOUNT, _NO_STARTTLS))
         try:
             if server.tls in (Tls.REQUIRED, Tls.IF_OFFERED) and self.has_extn("starttls"):
+                # Not `starttls`, which knows the host's name only if smtplib opened the connection.
                 self.stage = "STARTTLS"
-                self.starttls(context=tls)
+                self._expect(self.docmd("STARTTLS"))
+                self._encrypt(sock)
                 self._greet()
             if server.user:
                 self._log_in()
@@ -177,6 +179,10 @@ class _Session(smtplib.SMTP):
             with suppress(OSError):
                 self.sock.settimeout(_QUIT_WAIT)
                 self.docmd("QUIT")
+
+    def _encrypt(self, sock: socket.socket) -> None:
+        self.sock = tls_context("smtp").wrap_socket(sock, server_hostname=self._server.host)
+        self.file = None  # Forget whatever arrived in clear, since anyone could have written it.
 
     def _greet(self) -> None:
         self.stage = "EHLO"

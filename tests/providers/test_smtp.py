@@ -82,6 +82,12 @@ def test_there_is_no_falling_back_from_required_starttls(simulate, authority, of
     assert verbs_in_clear(sim) <= {"EHLO", "STARTTLS", "QUIT"}
 
 
+def test_a_reply_slipped_in_before_the_handshake_is_not_believed(simulate, authority):
+    sim = simulate("smtp", tls=server_context(authority), go_ahead="220 Go ahead\r\n554 Go away")
+
+    assert send(provider_for(sim)).verdict is Verdict.ACCEPTED
+
+
 def test_tls_off_ignores_an_offer_of_starttls(simulate):
     sim = simulate("smtp", tls=server_context(trustme.CA()))
 

@@ -43,6 +43,7 @@ class SmtpSimulator(Simulator):
     extensions = ("SIZE 10000000", "8BITMIME", "SMTPUTF8", "AUTH PLAIN LOGIN")
     tls = None  # A server's SSLContext, offered by STARTTLS.
     implicit_tls = False
+    go_ahead = "220 Go ahead"  # The last words in clear.
     reply_at = None  # (step, reply), for a reply that no fault has.
 
     def __init__(self, **switches):
@@ -110,7 +111,7 @@ class _Conversation:
         self.say("250 simulator")
 
     def on_starttls(self, _):
-        self.say("220 Go ahead")
+        self.say(self.sim.go_ahead)
         self.use(self.connection, encrypt=True)
 
     def on_auth(self, line):
