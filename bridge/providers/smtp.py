@@ -133,10 +133,7 @@ class _Session(smtplib.SMTP):
             raise _Refused(Outcome(Verdict.ACCOUNT, _NO_STARTTLS))
         try:
             if server.tls in (Tls.REQUIRED, Tls.IF_OFFERED) and self.has_extn("starttls"):
-                # Not `starttls`, which knows the host's name only if smtplib opened the connection.
-                self.stage = "STARTTLS"
-                self._expect(self.docmd("STARTTLS"))
-                self._encrypt(sock)
+                self._start_tls(sock)
                 self._greet()
             if server.user:
                 self._log_in()
@@ -179,6 +176,14 @@ class _Session(smtplib.SMTP):
             with suppress(OSError):
                 self.sock.settimeout(_QUIT_WAIT)
                 self.docmd("QUIT")
+
+    def _start_tls(self, sock: socket.socket) -> None:
+        """Not `starttls`, which knows the host's name only if smtplib opened the connection."""
+        self.stage = "STARTTLS"
+        code, words = self.docmd("STARTTLS")
+        if code != 220:
+            raise self._refusal(code, words)
+        self._encrypt(sock)
 
     def _encrypt(self, sock: socket.socket) -> None:
         self.sock = tls_context("smtp").wrap_socket(sock, server_hostname=self._server.host)

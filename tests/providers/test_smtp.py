@@ -82,6 +82,13 @@ def test_there_is_no_falling_back_from_required_starttls(simulate, authority, of
     assert verbs_in_clear(sim) <= {"EHLO", "STARTTLS", "QUIT"}
 
 
+def test_only_a_220_starts_the_handshake(simulate, authority):
+    sim = simulate("smtp", tls=server_context(authority), reply_at=("STARTTLS", "250 OK"))
+
+    assert "answered 250 at STARTTLS" in send(provider_for(sim)).detail
+    assert verbs_in_clear(sim) <= {"EHLO", "STARTTLS", "QUIT"}
+
+
 def test_a_reply_slipped_in_before_the_handshake_is_not_believed(simulate, authority):
     sim = simulate("smtp", tls=server_context(authority), go_ahead="220 Go ahead\r\n554 Go away")
 
