@@ -1,3 +1,4 @@
 from bridge.cli import main
 
-main(prog_name="email-bridge")
+if __name__ == "__main__":
+    main(prog_name="email-bridge")

@@ -5,17 +5,15 @@ from contextlib import ExitStack
 from functools import partial
 
 import pytest
-from hypothesis import settings
 
-from tests.support import shortcuts, tiers
+from tests.support import seeding, shortcuts, tiers
 from tests.support.harness import InProcess, Server, is_own_setting
 from tests.support.own_app import notes_bridge
 from tests.support.postgres import HOW_TO_GET, Cluster, find_postgres
 from tests.support.providers import simulator
 from tests.support.stripe_api import StripeApiSimulator
 
-settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
-settings.load_profile("seeded")
+seeding.seed_property_tests()
 shortcuts.compile_each_rule_once()
 shortcuts.let_servers_share_bytecode()
 

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from bridge.project.samples import SAMPLE_NAMES
 from tests.support.providers import WITH_EVENTS
 from tests.support.replies import body
-from tests.support.webhooks import event
+from tests.support.webhooks import event, paid
 
 quick = settings(max_examples=150, suppress_health_check=list(HealthCheck))
 ODD_TEXT = st.text(st.characters(exclude_categories=()), max_size=12) | st.sampled_from(
@@ -67,7 +67,27 @@ def test_an_event_with_any_fields_spoilt_is_refused_or_explained(make_bridge):
 
     check()
     assert "Planning failed" not in bridge.dump()
-    assert {"accepted", "held", "skipped"} <= {message.state for message in bridge.rows()}
+    assert bridge.provider.delivered, "every event was refused or passed over, which proves nothing"
+
+
+@pytest.mark.parametrize(
+    ("spoilt", "status", "state", "reason"),
+    [
+        ({"footer": [{}]}, 200, "accepted", None),
+        ({"customer_email": {}}, 200, "skipped", "no_recipient"),
+        ({"amount_paid": "\0"}, 503, "held", "rule"),
+        ({"currency": []}, 503, "held", "template"),
+    ],
+    ids=["unused", "recipient", "in a rule", "in a template"],
+)
+def test_a_spoilt_field_stops_only_a_mail_that_needs_it_and_says_why(
+    make_bridge, spoilt, status, state, reason
+):
+    reply = make_bridge().post("stripe", paid(**spoilt))
+
+    [message] = body(reply)["messages"]
+    assert (reply.status_code, message["state"], message["reason"]) == (status, state, reason)
+    assert bool(message["detail"]) == bool(reason)
 
 
 def test_any_bytes_with_any_signature_headers_are_refused(make_bridge):

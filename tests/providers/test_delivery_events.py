@@ -169,7 +169,7 @@ def test_a_genuine_event_of_any_shape_is_read_or_refused(sim):
     usual = json.loads(sim.delivery_event(sim.delivered[0], "bounced")[1])
     usual = json.loads(usual["Message"]) if sim.type == "ses" else usual
 
-    @settings(max_examples=100, derandomize=True, deadline=None, database=None)
+    @settings(max_examples=100)
     @given(path=st.sampled_from(list(paths_in(usual))), value=json_values)
     def check(path, value):
         with suppress(Refused):
@@ -185,7 +185,7 @@ def test_an_sns_envelope_with_any_field_spoilt_is_refused(simulate):
     sim = simulate("ses")
     provider, envelope = provider_for(sim), json.loads(sim.sign({})[1])
 
-    @settings(max_examples=100, derandomize=True, deadline=None, database=None)
+    @settings(max_examples=100)
     @given(field=st.sampled_from(sorted(envelope)), value=json_values)
     def check(field, value):
         if value != envelope[field]:

@@ -12,7 +12,7 @@ from tests.providers.samples import DATE, NOTE
 
 HEADERS = ["From", "To", "Subject", "Date", "Message-ID", "MIME-Version", "Content-Type"]
 TRAPS = ["=?utf-8?q?a=0D=0AX:_y?=", "=?", "?=", '"', "\\", " ", ".", "=", ",", ";", "領収書" * 30, "x" * 400]
-quick = settings(max_examples=120, derandomize=True, deadline=None, database=None)
+quick = settings(max_examples=120)
 
 
 def texts(characters, *traps):
