@@ -1,6 +1,7 @@
 """What holds for the events of every provider that has them."""
 
 import json
+import unicodedata
 from contextlib import suppress
 
 import pytest
@@ -10,6 +11,7 @@ from requests.structures import CaseInsensitiveDict
 
 from bridge.net.incoming import Refused
 from bridge.providers import Delivery
+from bridge.providers.fields import reason_from
 from tests.providers.samples import only_event, provider_for, send
 from tests.support.needs import shared
 from tests.support.providers import EVENT_KINDS, WITH_EVENTS
@@ -116,6 +118,19 @@ def test_an_event_about_undelivered_mail_gives_the_providers_reason(sim, kind, w
     assert words in only_event(provider_for(sim), sim.delivery_event(sim.delivered[0], kind)).said
 
 
+@pytest.mark.parametrize(
+    ("words", "reason"),
+    [
+        ("550\r\n\0No\x1b\x85such\u2028user", "550 No such user"),
+        ("half \ud83d", "half ?"),
+        ("boîte\xa0pleine \ue000\U0003134b", "boîte\xa0pleine \ue000\U0003134b"),
+    ],
+    ids=["controls", "surrogate", "rare characters"],
+)
+def test_a_reason_loses_only_what_would_break_a_line_or_a_database(words, reason):
+    assert reason_from(words) == reason
+
+
 def test_events_are_taken_only_once_they_can_be_verified(sim):
     unprepared = provider_for(sim, webhook_secret="", topic_arn="")
 
@@ -164,6 +179,11 @@ def test_no_providers_samples_are_left_out():
     assert {file.parent.name for file in shared("delivery-events").glob("*/*.json")} == SAMPLES.keys()
 
 
+def is_one_storable_line(text):
+    """No control character, line break or half of a surrogate pair."""
+    return {"Cc", "Zl", "Zp", "Cs"}.isdisjoint(map(unicodedata.category, text))
+
+
 def test_a_genuine_event_of_any_shape_is_read_or_refused(sim):
     provider = provider_for(sim)
     usual = json.loads(sim.delivery_event(sim.delivered[0], "bounced")[1])
@@ -174,7 +194,7 @@ def test_a_genuine_event_of_any_shape_is_read_or_refused(sim):
     def check(path, value):
         with suppress(Refused):
             for event in provider.read_delivery(*sim.sign(replaced(usual, path, value))):
-                assert event.said.isprintable() and len(event.said) <= 500
+                assert is_one_storable_line(event.said) and len(event.said) <= 500
                 names = [event.id, event.provider_id or "none", event.kind, event.correlation or "none"]
                 assert all(name and name.isprintable() and len(name) < 400 for name in names)
 
