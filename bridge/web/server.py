@@ -34,6 +34,14 @@ class _Master(Arbiter):  # type: ignore[misc]
         # gunicorn takes SIGINT, even a repeated one during a graceful stop, as the order to cut sends short.
         super().signal(signal.SIGTERM if sig == signal.SIGINT else sig, frame)
 
+    def spawn_worker(self) -> object:
+        # A new worker would lose a stop signal until it has its own handlers. Blocked, the signal waits.
+        signal.pthread_sigmask(signal.SIG_BLOCK, Worker.SIGNALS)
+        try:
+            return super().spawn_worker()
+        finally:
+            signal.pthread_sigmask(signal.SIG_UNBLOCK, Worker.SIGNALS)
+
 
 class _ReloadingMaster(_Master):
     def __init__(self, app: "_Server") -> None:

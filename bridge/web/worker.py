@@ -28,9 +28,14 @@ class Worker(ThreadWorker):  # type: ignore[misc]
         finally:
             self.app.service.stop()
 
+    def init_signals(self) -> None:
+        super().init_signals()
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, self.SIGNALS)  # The master blocked them for the fork.
+
     def handle_exit(self, sig: int, frame: object) -> None:
-        self.app.service.stop_claiming()
-        super().handle_exit(sig, frame)
+        if self.alive:  # A second signal could wait for ever on a lock that the code it interrupts holds.
+            super().handle_exit(sig, frame)
+            self.app.service.stop_claiming()
 
     def handle_quit(self, sig: int, frame: object) -> None:
         if sig == signal.SIGINT:  # Fly.io's stop signal, and Ctrl-C.

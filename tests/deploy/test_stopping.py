@@ -30,6 +30,32 @@ class PreloadingGunicorn(Gunicorn):
     options = ("--preload",)
 
 
+def serve_after(code):
+    """The command of a server whose workers each run `code` as soon as they are forked."""
+    hook = f"os.register_at_fork(after_in_child=lambda: exec({code!r}, {{}}))"
+    return (sys.executable, "-c", f"import os; from bridge.cli import main; {hook}; main()", "serve")
+
+
+class SlowToStart(Server):
+    command = serve_after("import time; print('forked', flush=True); time.sleep(2)")
+
+
+class Interrupted(Server):
+    """A worker gets another SIGTERM just as its main thread holds a lock to wake the others."""
+
+    command = serve_after("""
+import signal, threading
+
+def notify_all(condition, original=threading.Condition.notify_all):
+    if threading.get_ident() == threading.main_thread().ident:
+        print("interrupted", flush=True)
+        signal.raise_signal(signal.SIGTERM)
+    original(condition)
+
+threading.Condition.notify_all = notify_all
+""")
+
+
 def stop_in_the_middle_of_a_send(server, post, send_signals):
     """Returns the reply to the webhook."""
     replies, before = HeldReplies(server.provider), len(server.provider.delivered)
@@ -129,3 +155,30 @@ def test_a_routers_idle_connection_does_not_delay_a_stop(make_server):
         server.process.terminate()
 
         assert server.process.wait(20) == 0
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("database_kind", ["sqlite"])
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT, signal.SIGQUIT], ids=lambda n: n.name)
+def test_a_worker_that_is_still_starting_does_not_miss_a_stop(prepare_server, number):
+    server = prepare_server(**NOTES, kind=SlowToStart)
+    server.start(wait=False)
+    eventually(lambda: "forked" in server.log, 60)
+
+    server.process.send_signal(number)
+
+    assert server.process.wait(20) == 0
+    assert "Traceback" not in server.log
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("database_kind", ["sqlite"])
+def test_a_signal_that_interrupts_a_stop_does_not_hang_it(deploy):
+    server = deploy(Interrupted, **NOTES)
+    assert "interrupted" not in server.log
+
+    server.process.terminate()
+
+    assert server.process.wait(20) == 0
+    assert "interrupted" in server.log
+    assert "Traceback" not in server.log
