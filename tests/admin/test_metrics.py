@@ -72,6 +72,19 @@ def test_metrics_count_what_happened(bridge):
 
 
 @one_database
+def test_the_metrics_and_the_overview_say_how_long_a_backlog_will_take(visit):
+    agent = visit(settings={"providers.main.rate": "1/m"})
+    for number in range(6):
+        agent.bridge.post("stripe", paid(number))
+    values = scrape(agent.bridge.client)
+
+    assert values["bridge_backlog main"] == 5
+    assert values["bridge_backlog_seconds main"] == pytest.approx(5 * 60, rel=0.05)
+    page = agent.open("/admin").text
+    assert "5 mails wait for provider main" in page and "5 mails, about 5 min" in page
+
+
+@one_database
 def test_metrics_need_the_token_and_wrong_ones_do_not_lock_the_dashboard(agent, bridge):
     def status(header):
         return agent.client.get("/metrics", headers={"Authorization": header}).status_code
